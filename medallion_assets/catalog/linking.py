@@ -1,0 +1,279 @@
+"""Turns one declaration file into tables: reads its SQL, finds its inputs and hashes its definition."""
+
+import difflib
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from medallion_assets.catalog import sql_text
+from medallion_assets.catalog.checks import Check, Query, Range, Reconcile, RowCheck
+from medallion_assets.catalog.common import Asset, StoredAsset
+from medallion_assets.catalog.feed import FEED_TYPES, DeleteFlag, Feed
+from medallion_assets.catalog.model import Input, Model, Step
+from medallion_assets.catalog.project import Domain, FilesConnection, ParameterValue, Project, Window
+from medallion_assets.catalog.sql_text import THIS, Formulas, SqlProblem
+from medallion_assets.catalog.tables import BronzeTable, ModelTable, SilverTable, StepTable, Table
+from medallion_assets.catalog.yaml_file import YamlFile, nearest, read_text
+from medallion_assets.errors import DeclarationError
+
+BUILT_IN_PARAMETERS = ("timezone", "processing_date")
+AUTOMATIC_CHECKS = (
+    "unique_grain", "row_accounting", "quarantine", "schema_drift", "delete_limit", "deliveries", "sources_read",
+    "incremental_drift", "sla", "direct_lake",
+)  # fmt: skip
+_NOT_PART_OF_THE_DEFINITION = {
+    *Asset.model_fields, "restricted", "zorder", "refresh", "sla", "delivers_every", "kpis", "chart", "full_refresh",
+    "inputs", "quarantine", "delete_limit", "connection", "path", "table",
+}  # fmt: skip
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
+
+
+def _essence(value: Any) -> Any:
+    """Defaults are left out, so that a release which adds a key does not rebuild every table."""
+    if isinstance(value, BaseModel):
+        kept = {
+            name: _essence(item)
+            for name, item in value
+            if name not in _NOT_PART_OF_THE_DEFINITION and item != type(value).model_fields[name].default
+        }
+        if isinstance(value, Model):
+            kept["columns"] = {name: column.type for name, column in value.columns.items() if column.type}
+        return kept
+    if isinstance(value, dict):
+        return {key: _essence(item) for key, item in value.items()}
+    return [_essence(item) for item in value] if isinstance(value, list) else value
+
+
+def check_expressions(check: Check) -> list[str]:
+    found: list[str | None] = [check.where] if isinstance(check, RowCheck) else []
+    if isinstance(check, Range):
+        found += [check.column, check.min, check.max, check.volume, check.min_volume, *check.by]
+    elif isinstance(check, Reconcile):
+        found += [check.column, check.other_column, check.to_where, *check.by, *check.by.values()]
+    elif isinstance(check, Query):
+        found.append(check.query)
+    return [sql for sql in found if sql is not None]
+
+
+def feed_expressions(feed: Feed) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each SQL expression of a feed, with the keys at which it stands."""
+    yield from ((("derive", name), derived.sql) for name, derived in feed.derive.items())
+    yield from ((("rules", name), sql) for name, sql in feed.rules.items())
+    if feed.filter:
+        yield ("filter",), feed.filter
+    if isinstance(deletes := getattr(feed, "deletes", None), DeleteFlag):
+        yield ("deletes",), deletes.when
+
+
+@dataclass
+class Linker:
+    project: Project
+    domain_name: str
+    domain: Domain
+    parameters: Mapping[str, ParameterValue]
+    formulas: Formulas
+    environment: Mapping[str, str]
+    file: YamlFile
+
+    def __post_init__(self) -> None:
+        self._short_name = self.file.path.stem.lower()
+        self._sql: list[list[str]] = []
+        self._parameters: set[str] = set()
+
+    def tables(self, folder: str) -> list[Table]:
+        if folder == "steps":
+            return [self._step()]
+        if "source" in self.file.content or "sources" in self.file.content:
+            if folder == "gold":
+                raise self.file.error("a gold table cannot have a `source`: declare the feed under silver/.", "source")
+            return self._feed()
+        if folder == "silver" and "load" in self.file.content:
+            return self._feed()
+        return [self._model(folder)]
+
+    def _common(self, layer: str, spec: Asset) -> dict[str, Any]:
+        name = f"{layer}.{self._short_name}"
+        declared_as = f"silver.{self._short_name}" if layer == "bronze" else name
+        switch = self.project.tables.get(declared_as, spec)
+        return {
+            "name": name,
+            "domain": self.domain_name,
+            "file": self.file,
+            "spec": spec,
+            "owner": spec.owner or self.domain.owner,
+            "enabled": switch.enabled and self.project.domains.get(self.domain_name, self.domain).enabled,
+        }
+
+    @contextmanager
+    def _blaming(self, *keys: str | int, path: Path | None = None) -> Iterator[None]:
+        try:
+            yield
+        except SqlProblem as problem:
+            if path:
+                raise DeclarationError(f"{path}:{problem.line}: {problem}") from None
+            raise self.file.error(str(problem), *keys) from None
+
+    def _link_sql(self, sql: str, may_read_tables: bool = False) -> tuple[str, set[str]]:
+        """Expand formulas and note the parameters used. Returns the SQL and the tables that it reads."""
+        sql = sql_text.trimmed(self.formulas.expand(sql))
+        self._sql.append(sql_text.canonical(sql))
+        known = [*BUILT_IN_PARAMETERS, *self.parameters]
+        used = sql_text.parameter_names(sql)
+        tables = set()
+        for reference in sql_text.table_references(sql):
+            layer, _, name = reference.name.partition(".")
+            if not may_read_tables:
+                raise SqlProblem("an expression cannot read a table: join in a model instead")
+            if layer == "parameters":
+                used.add(next((known_name for known_name in known if known_name.lower() == name), name))
+            else:
+                tables.add(reference.name)
+        for name in sorted(used):
+            if name not in known:
+                raise SqlProblem(f"there is no parameter `{name}`.{nearest(name, known)}")
+            if isinstance(self.parameters.get(name), Window):
+                raise SqlProblem(f"`:{name}` is a sliding window, which only a database source's query can use")
+        self._parameters |= used
+        return sql, tables
+
+    def _checks(self, spec: StoredAsset, own_name: str) -> tuple[dict[str, Check], set[str]]:
+        checks: dict[str, Check] = {}
+        tables: set[str] = set()
+        for index, entry in enumerate(spec.checks):
+            check = entry.check
+            name = check.name or check.default_name
+            if check.name and (name in checks or name in AUTOMATIC_CHECKS):
+                raise self.file.error(f"the check name `{name}` is taken.", "checks", index)
+            number = 1
+            while name in checks:
+                number += 1
+                name = f"{check.default_name}_{number}"
+            checks[name] = check
+            with self._blaming("checks", index):
+                for sql in check_expressions(check):
+                    expanded, read = self._link_sql(sql, may_read_tables=True)
+                    tables |= read
+                    if isinstance(check, Query):
+                        sql_text.parse_query(expanded)
+            if check.other_table:
+                tables.add(check.other_table)
+        return checks, tables - {THIS, own_name}
+
+    def _connection(self, name: str, wants_files: bool, *keys: str | int) -> None:
+        connection = self.project.connections.get(name)
+        if connection is None:
+            raise self.file.error(
+                f"medallion.yaml has no connection `{name}`.{nearest(name, self.project.connections)}", *keys
+            )
+        if isinstance(connection, FilesConnection) != wants_files:
+            needed = "files" if wants_files else "sql"
+            raise self.file.error(f"this needs a `{needed}` connection, and `{name}` is `{connection.type}`.", *keys)
+
+    def _feed(self) -> list[Table]:
+        content = self.file.content
+        load = str(self.file.expanded(content.get("load"), self.environment, ("load",))).lower()
+        if load not in FEED_TYPES:
+            if "load" not in content and (close := difflib.get_close_matches("load", list(content), n=1)):
+                raise self.file.error(f"unknown key `{close[0]}`. Did you mean `load`?", close[0])
+            raise self.file.error(f"`load` must be one of {', '.join(FEED_TYPES)}.", "load")
+        for key in content.keys() - FEED_TYPES[load].model_fields.keys():
+            if kinds := [kind for kind, model in FEED_TYPES.items() if key in model.model_fields]:
+                raise self.file.error(f"`{key}` applies to `load: {' or '.join(kinds)}`, not to `{load}`.", key)
+        feed = self.file.parse(FEED_TYPES[load], self.environment, content | {"load": load})
+        for index, source in enumerate(feed.sources):
+            self._connection(source.connection, source.path is not None, "source", "sources", index, "connection")
+        for keys, sql in feed_expressions(feed):
+            with self._blaming(*keys):
+                self._link_sql(sql)
+            if "processing_date" in self._parameters:
+                raise self.file.error(
+                    "a feed cannot use `:processing_date`, or its rows would depend on the day they were loaded. "
+                    "Move this to a gold table.",
+                    *keys,
+                )
+        checks, checked_against = self._checks(feed, f"silver.{self._short_name}")
+        values = [(name, self.parameters.get(name)) for name in sorted(self._parameters)]
+        essence = _essence(feed)
+        # How files are fetched and split is bronze's concern. Only how their text is read changes silver.
+        essence["sources"] = [
+            (s.tag if feed.is_tagged else "", s.timezone, s.decimal, s.date_order, s.null_values) for s in feed.sources
+        ]
+        bronze = BronzeTable(
+            **self._common("bronze", feed),
+            inputs={name: Input() for name in feed.after},
+            definition=digest([source.model_dump(exclude_defaults=True) for source in feed.sources]),
+        )
+        silver = SilverTable(
+            **self._common("silver", feed),
+            inputs={name: Input() for name in [bronze.name, *sorted(checked_against)]},
+            definition=digest(essence, self._sql, values, self.project.timezone),
+            parameters=frozenset(self._parameters),
+            checks=checks,
+        )
+        return [bronze, silver]
+
+    def _model(self, layer: str) -> Table:
+        model = self.file.parse(Model, self.environment)
+        code_paths = [path for suffix in (".sql", ".py") if (path := self.file.path.with_suffix(suffix)).is_file()]
+        if len(code_paths) != (0 if model.calendar else 1):
+            stem = self.file.path.stem
+            source = ", or a `source`" if layer == "silver" else ""
+            raise self.file.error(f"a table needs exactly one of {stem}.sql, {stem}.py and `calendar`{source}.")
+        code_path = code_paths[0] if code_paths else None
+        sql, python = None, None
+        reads: set[str] = set()
+        if code_path and code_path.suffix == ".sql":
+            with self._blaming(path=code_path):
+                sql, reads = self._link_sql(read_text(code_path), may_read_tables=True)
+                sql_text.parse_query(sql)
+        elif code_path:
+            python = read_text(code_path)
+            reads = set(model.inputs)
+            # Python can reach a parameter in many ways, so any that the file mentions counts as used.
+            self._parameters |= {name for name in (*BUILT_IN_PARAMETERS, *self.parameters) if name in python}
+        if model.calendar:
+            reads |= {span.rpartition(".")[0].lower() for span in model.calendar.spans}
+            with self._blaming("calendar"):
+                self._link_sql(model.calendar.fiscal_start_month)
+        reads |= {lookup.dimension for lookup in model.lookups.values()}
+        for name, follow in model.incremental.follows.items() if model.incremental else ():
+            if name not in reads:
+                raise self.file.error(
+                    f"`follows` names {name}, which this table does not read.{nearest(name, reads)}",
+                    *("incremental", "follows", name),
+                )
+            with self._blaming("incremental", "follows", name):
+                for period in follow.period:
+                    self._link_sql(period)
+        checks, checked_against = self._checks(model, f"{layer}.{self._short_name}")
+        names = sorted({*reads, *checked_against, *model.inputs, *model.after})
+        return ModelTable(
+            **self._common(layer, model),
+            inputs={name: model.inputs.get(name, Input()) for name in names},
+            definition=digest(_essence(model), self._sql, python, self.project.timezone),
+            parameters=frozenset(self._parameters),
+            checks=checks,
+            code_path=code_path,
+            sql=sql,
+            reads=frozenset(reads),
+        )
+
+    def _step(self) -> Table:
+        step = self.file.parse(Step, self.environment)
+        self._connection(step.connection, False, "connection")
+        action = f"{step.statement} {step.arguments}"
+        return StepTable(
+            **self._common("step", step),
+            inputs={name: Input() for name in step.after},
+            definition=digest(_essence(step), step.connection),
+            parameters=frozenset(name for name in (*BUILT_IN_PARAMETERS, *self.parameters) if f":{name}" in action),
+        )

@@ -1,0 +1,223 @@
+"""Reads a project folder into a Catalog."""
+
+import graphlib
+import heapq
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from medallion_assets.catalog.linking import BUILT_IN_PARAMETERS, Linker
+from medallion_assets.catalog.project import Domain, ParameterValue, Project
+from medallion_assets.catalog.sql_text import Formulas, SqlProblem, table_references
+from medallion_assets.catalog.tables import Catalog, ModelTable, Table
+from medallion_assets.catalog.yaml_file import YamlFile, nearest
+from medallion_assets.errors import DeclarationError, UsageError
+
+PROJECT_FILE = "medallion.yaml"
+BUNDLED_PROJECT = Path(__file__).parent.parent.resolve() / "domains"
+WORK_FOLDER = ".medallion"
+DEMO_FOLDER = Path(WORK_FOLDER, "demo")
+_YAML = (".yaml", ".yml")
+
+
+def find_project(given: str | Path | None = None) -> Path:
+    chosen = given or os.environ.get("MEDALLION_PROJECT")
+    if chosen:
+        return Path(chosen).expanduser().resolve()
+    return Path.cwd() if Path(PROJECT_FILE).is_file() else BUNDLED_PROJECT
+
+
+def load_catalog(project_dir: str | Path, environment: Mapping[str, str] | None = None) -> Catalog:
+    root = Path(project_dir).resolve()
+    if not (root / PROJECT_FILE).is_file():
+        raise UsageError(f"{root} is not a project: it has no {PROJECT_FILE}.")
+    variables = dict(os.environ if environment is None else environment)
+    base, work_dir = _working_folders(root, variables)
+    file = YamlFile(root / PROJECT_FILE)
+    project = _project(file, variables)
+
+    problems: list[str] = []
+    domains, parameters, formulas = _domains(root, file, project, variables)
+    tables: dict[str, Table] = {}
+    for domain, folder, path in _declaration_files(root, problems):
+        try:
+            linker = Linker(project, domain, domains[domain], parameters, formulas, variables, YamlFile(path))
+            for table in linker.tables(folder):
+                if (first := tables.setdefault(table.name, table)) is not table:
+                    raise linker.file.error(f"{table.name} is also declared in {first.file.path}.")
+        except DeclarationError as error:
+            problems.append(str(error))
+    problems = problems or [*_unknown_inputs(tables), *_unknown_switches(file, project, domains, tables)]
+    if problems:
+        raise DeclarationError("\n".join(problems))
+    return Catalog(
+        root=root,
+        base=base,
+        work_dir=work_dir,
+        file=file,
+        project=project,
+        domains=domains,
+        parameters=parameters,
+        formulas=formulas,
+        tables=_in_build_order(tables),
+    )
+
+
+def _working_folders(root: Path, variables: dict[str, str]) -> tuple[Path, Path]:
+    if root != BUNDLED_PROJECT:
+        return root, root / WORK_FOLDER
+    # The bundled project may sit in site-packages, so it works in the current folder. Sample files and real
+    # files get separate lakes, since they share keys and would add up to wrong totals.
+    base = Path.cwd()
+    is_demo = not variables.get("MEDALLION_LANDING") and (base / DEMO_FOLDER).is_dir()
+    work_dir = base / (DEMO_FOLDER if is_demo else WORK_FOLDER)
+    for name, default in (("LAKE", "lake"), ("LANDING", "landing"), ("HASH_KEY_FILE", "hash.key")):
+        variables[f"MEDALLION_{name}"] = variables.get(f"MEDALLION_{name}") or str(work_dir / default)
+    return base, work_dir
+
+
+def _overlay(base: Any, override: Any) -> Any:
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {key: _overlay(base.get(key), value) for key, value in override.items()}
+    return override
+
+
+def _project(file: YamlFile, variables: Mapping[str, str]) -> Project:
+    content = file.content
+    environments = content.get("environments") or {}
+    if (name := variables.get("MEDALLION_ENV")) and environments and isinstance(environments, dict):
+        if name not in environments:
+            raise file.error(
+                f"MEDALLION_ENV is `{name}`, which is not one of {', '.join(environments)}.", "environments"
+            )
+        content = _overlay(content, environments[name] or {})
+    if engine := variables.get("MEDALLION_ENGINE"):
+        content = content | {"engine": engine.lower()}
+    if isinstance(environments, dict):
+        content = content | {"environments": {name: keys or {} for name, keys in environments.items()}}
+    return file.parse(Project, variables, content)
+
+
+def _domain_folders(root: Path) -> list[Path]:
+    return [
+        folder
+        for folder in sorted(root.iterdir())
+        if folder.is_dir() and not folder.name.startswith((".", "_")) and any(_layer_files(folder))
+    ]
+
+
+def _layer_files(domain: Path) -> Iterator[tuple[str, Path]]:
+    for folder in sorted(domain.iterdir()):
+        if folder.name.lower() in ("bronze", "silver", "gold", "steps") and folder.is_dir():
+            for path in sorted(folder.iterdir()):
+                if path.suffix.lower() in (*_YAML, ".sql", ".py") and not path.name.startswith((".", "_")):
+                    yield folder.name.lower(), path
+
+
+def _declaration_files(root: Path, problems: list[str]) -> Iterator[tuple[str, str, Path]]:
+    for domain in _domain_folders(root):
+        for folder, path in _layer_files(domain):
+            if folder == "bronze":
+                problems.append(
+                    f"{path}:1: bronze keeps what arrived and is never transformed. "
+                    "Declare the feed under silver/ with a `source`, and put the logic in its `derive`."
+                )
+            elif path.suffix.lower() not in _YAML:
+                if not any(path.with_suffix(suffix).is_file() for suffix in _YAML):
+                    problems.append(f"{path}:1: it has no {path.stem}.yaml beside it, so it would never be built.")
+            elif not all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) for name in (domain.name, path.stem)):
+                problems.append(
+                    f"{path}:1: name domains and tables with letters, digits and _, starting with a letter."
+                )
+            else:
+                yield domain.name.lower(), folder, path
+
+
+def _domains(
+    root: Path, project_file: YamlFile, project: Project, variables: Mapping[str, str]
+) -> tuple[dict[str, Domain], dict[str, ParameterValue], Formulas]:
+    domains: dict[str, Domain] = {}
+    declared: list[tuple[YamlFile, Domain | Project]] = []
+    for folder in _domain_folders(root):
+        domains[folder.name.lower()] = Domain()
+        if (folder / "domain.yaml").is_file():
+            file = YamlFile(folder / "domain.yaml")
+            domains[folder.name.lower()] = domain = file.parse(Domain, variables)
+            declared.append((file, domain))
+
+    parameters: dict[str, ParameterValue] = {}
+    formulas = Formulas()
+    for file, settings in [*declared, (project_file, project)]:
+        for name, value in settings.parameters.items():
+            if name in BUILT_IN_PARAMETERS:
+                raise file.error(f"`{name}` is a built-in parameter: choose another name.", "parameters", name)
+            if settings is not project and parameters.get(name, value) != value:
+                raise file.error(f"another domain gives `{name}` a different value.", "parameters", name)
+            parameters[name] = value
+        for signature, body in settings.functions.items():
+            try:
+                formulas.add(signature, body)
+            except SqlProblem as problem:
+                raise file.error(str(problem), "functions", signature) from None
+    return domains, parameters, formulas
+
+
+def _unknown_inputs(tables: Mapping[str, Table]) -> Iterator[str]:
+    for table in tables.values():
+        for name in table.inputs:
+            place = f"{table.file.path}:{table.file.line('inputs', name)}"
+            if isinstance(table, ModelTable) and table.sql:
+                lines = [reference.line for reference in table_references(table.sql) if reference.name == name]
+                place = f"{table.code_path}:{lines[0]}" if lines else place
+            if name not in tables:
+                readable = [known for known in tables if not known.startswith("bronze.")]
+                yield f"{place}: unknown table `{name}`.{nearest(name, readable)}"
+            elif isinstance(table, ModelTable) and name.startswith("bronze.") and name in table.reads:
+                yield (
+                    f"{place}: {table.name} reads {name}, whose rows are untyped, unchecked and not deduplicated. "
+                    f"Read silver.{tables[name].short_name} instead."
+                )
+        for key, lookup in table.spec.lookups.items() if isinstance(table, ModelTable) else ():
+            dimension = tables.get(lookup.dimension)
+            if dimension and not getattr(dimension.spec, "surrogate_key", None):
+                yield str(table.file.error(f"{lookup.dimension} has no `surrogate_key` to look up.", "lookups", key))
+
+
+def _unknown_switches(
+    file: YamlFile, project: Project, domains: Mapping[str, Domain], tables: Mapping[str, Table]
+) -> Iterator[str]:
+    switchable = [name for name in tables if not name.startswith("bronze.")]
+    for key, known in (("domains", domains), ("power_bi", domains), ("tables", switchable)):
+        for name in getattr(project, key):
+            if name not in known:
+                yield str(
+                    file.error(f"`{key}` names `{name}`, which is not declared.{nearest(name, known)}", key, name)
+                )
+
+
+def _in_build_order(tables: Mapping[str, Table]) -> dict[str, Table]:
+    sorter = graphlib.TopologicalSorter({name: table.inputs for name, table in tables.items()})
+    try:
+        order = list(graphlib.TopologicalSorter({name: t.inputs for name, t in tables.items()}).static_order())
+    except graphlib.CycleError as error:
+        cycle = error.args[1]
+        raise tables[cycle[0]].file.error(
+            f"these tables form a cycle: {' -> '.join(cycle)}. Remove one link."
+        ) from None
+    # An input is as urgent as the most urgent table that waits for it.
+    urgency = {name: table.spec.priority for name, table in tables.items()}
+    for name in reversed(order):
+        for upstream in tables[name].inputs:
+            urgency[upstream] = min(urgency[upstream], urgency[name])
+    sorter.prepare()
+    ready: list[tuple[int, str]] = []
+    ordered = {}
+    while sorter.is_active():
+        for name in sorter.get_ready():
+            heapq.heappush(ready, (urgency[name], name))
+        _, name = heapq.heappop(ready)
+        ordered[name] = tables[name]
+        sorter.done(name)
+    return ordered

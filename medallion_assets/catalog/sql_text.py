@@ -1,0 +1,181 @@
+"""Finds tables, parameters and formulas in SQL. Edits are made in place, so the engine runs the author's own text."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.tokens import Token, TokenType
+
+DIALECT = "spark"
+THIS = "this"
+_MAX_FORMULA_CALLS = 2000
+
+
+class SqlProblem(ValueError):
+    def __init__(self, message: str, line: int = 1) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+def _tokens(sql: str) -> list[Token]:
+    try:
+        return sqlglot.tokenize(sql, read=DIALECT)
+    except SqlglotError:
+        raise SqlProblem("the SQL has an unclosed quote or comment") from None
+
+
+@lru_cache(maxsize=4096)
+def parse(sql: str) -> exp.Expr:
+    """One statement or expression. The tree is shared: copy it before changing it."""
+    try:
+        statements = [s for s in sqlglot.parse(sql, read=DIALECT) if s and not isinstance(s, exp.Semicolon)]
+    except ParseError as error:
+        first = error.errors[0] if error.errors else {}
+        raise SqlProblem(
+            f"the SQL cannot be read near `{first.get('highlight', '')}`", first.get("line") or 1
+        ) from None
+    except (SqlglotError, RecursionError):
+        raise SqlProblem("the SQL has an unclosed quote or comment, or is nested too deeply") from None
+    if len(statements) != 1:
+        raise SqlProblem(f"expected one SQL statement, found {len(statements)}")
+    return statements[0]
+
+
+def parse_query(sql: str) -> exp.Query:
+    query = parse(sql)
+    if not isinstance(query, exp.Query) or query.find(exp.DML, exp.DDL, exp.Into):
+        raise SqlProblem("only a query (`select ...` or `with ... select ...`) is allowed here")
+    return query
+
+
+def trimmed(sql: str) -> str:
+    """Without a closing semicolon or comment, so that it can be nested."""
+    tokens = [token for token in _tokens(sql) if token.token_type != TokenType.SEMICOLON]
+    return sql[: tokens[-1].end + 1] if tokens else ""
+
+
+def canonical(sql: str) -> list[str]:
+    """What is left without comments and layout. A change to those rebuilds nothing."""
+    return [sql[token.start : token.end + 1] for token in _tokens(sql)]
+
+
+@dataclass(frozen=True)
+class TableReference:
+    name: str
+    start: int
+    end: int
+    line: int
+    has_alias: bool
+
+
+def table_references(sql: str) -> list[TableReference]:
+    """Every table that the SQL reads, other than its own named steps."""
+    tree = parse(sql)
+    steps = {cte.alias.lower() for cte in tree.find_all(exp.CTE)}
+    references = []
+    for table in tree.find_all(exp.Table):
+        parts = table.parts
+        if not isinstance(table.this, exp.Identifier) or (len(parts) == 1 and table.name.lower() in steps):
+            continue
+        name = ".".join(part.name.lower() for part in parts)
+        first, last = parts[0].meta, parts[-1].meta
+        references.append(TableReference(name, first["start"], last["end"] + 1, first["line"], bool(table.alias)))
+    return sorted(references, key=lambda reference: reference.start)
+
+
+def with_views(sql: str, view_of: Callable[[str], str]) -> str:
+    """Point each table reference at the view that `view_of` names."""
+    edits = [
+        (r.start, r.end, view_of(r.name) + ("" if r.has_alias else f" as `{r.name.rpartition('.')[2]}`"))
+        for r in table_references(sql)
+    ]
+    # `silver.orders.amount` becomes `orders.amount`, which the alias above resolves.
+    for column in parse(sql).find_all(exp.Column):
+        if column.db.lower() in ("bronze", "silver", "gold", "quarantine", "ops"):
+            edits.append((column.args["db"].meta["start"], column.args["table"].meta["start"], ""))
+    for start, end, text in sorted(edits, reverse=True):
+        sql = sql[:start] + text + sql[end:]
+    return sql
+
+
+def parameter_names(sql: str) -> set[str]:
+    return {placeholder.name for placeholder in parse(sql).find_all(exp.Placeholder)} if ":" in sql else set()
+
+
+def column_names(sql: str) -> set[str]:
+    return {column.name for column in parse(sql).find_all(exp.Column)}
+
+
+def is_aggregate(sql: str) -> bool:
+    return parse(sql).find(exp.AggFunc) is not None
+
+
+class Formulas:
+    """A project's `functions`, expanded where they are called."""
+
+    def __init__(self) -> None:
+        self._bodies: dict[str, tuple[list[str], str]] = {}
+
+    def add(self, signature: str, body: str) -> None:
+        match = re.fullmatch(r"\s*([A-Za-z]\w*)\s*\(([\w\s,]*)\)\s*", signature)
+        if not match:
+            raise SqlProblem(f"write the function `{signature}` as name(argument, ...)")
+        name = match[1].lower()
+        formula = (re.findall(r"\w+", match[2].lower()), trimmed(body))
+        if self._bodies.setdefault(name, formula) != formula:
+            raise SqlProblem(f"the function `{name}` is defined twice")
+        parse(body)
+
+    def expand(self, sql: str) -> str:
+        for _ in range(_MAX_FORMULA_CALLS):
+            if not any(name in sql.lower() for name in self._bodies):
+                return sql
+            tokens = _tokens(sql)
+            calls = [
+                index
+                for index, token in enumerate(tokens[:-1])
+                if token.text.lower() in self._bodies and _is_word(sql, token) and tokens[index + 1].text == "("
+            ]
+            if not calls:
+                return sql
+            sql = self._expand_call(sql, tokens[calls[-1] :])
+        raise SqlProblem("a function calls itself")
+
+    def _expand_call(self, sql: str, tokens: list[Token]) -> str:
+        names, body = self._bodies[tokens[0].text.lower()]
+        separators = list(_argument_separators(tokens))
+        arguments = [sql[a.end + 1 : b.start] for a, b in pairwise(separators)]
+        arguments = [trimmed(argument).strip() for argument in arguments if argument.strip()]
+        if len(arguments) != len(names):
+            raise SqlProblem(f"`{tokens[0].text}` takes {len(names)} argument(s), not {len(arguments)}", tokens[0].line)
+        values = dict(zip(names, arguments, strict=True))
+        return f"{sql[: tokens[0].start]}({_substituted(body, values)}){sql[separators[-1].end + 1 :]}"
+
+
+def _is_word(sql: str, token: Token) -> bool:
+    return sql[token.start] not in "'\"`" and sql[token.start - 1 : token.start] not in (".", ":")
+
+
+def _argument_separators(tokens: list[Token]) -> Iterator[Token]:
+    depth = 0
+    for token in tokens[1:]:
+        depth += token.token_type == TokenType.L_PAREN
+        if depth == 1 and token.token_type in (TokenType.L_PAREN, TokenType.COMMA, TokenType.R_PAREN):
+            yield token
+        depth -= token.token_type == TokenType.R_PAREN
+        if depth == 0:
+            return
+    raise SqlProblem(f"the call of `{tokens[0].text}` is not closed", tokens[0].line)
+
+
+def _substituted(body: str, values: Mapping[str, str]) -> str:
+    for token in reversed(_tokens(body)):
+        is_call = body[token.end + 1 :].startswith("(")
+        if token.text.lower() in values and _is_word(body, token) and not is_call:
+            body = f"{body[: token.start]}({values[token.text.lower()]}){body[token.end + 1 :]}"
+    return body

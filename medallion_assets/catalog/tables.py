@@ -1,0 +1,169 @@
+"""The loaded project: its tables, their inputs and their order."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from functools import cached_property
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from medallion_assets.catalog.checks import Check
+from medallion_assets.catalog.common import Asset
+from medallion_assets.catalog.feed import Feed
+from medallion_assets.catalog.model import Input, Model, Step
+from medallion_assets.catalog.project import Domain, ParameterValue, Project
+from medallion_assets.catalog.sql_text import Formulas
+from medallion_assets.catalog.yaml_file import YamlFile, nearest
+from medallion_assets.errors import UsageError
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Table:
+    name: str
+    """Such as `gold.daily_revenue`. Steps are `step.<name>`."""
+    domain: str
+    file: YamlFile
+    spec: Asset
+    owner: str
+    enabled: bool
+    inputs: Mapping[str, Input]
+    """All that must be built first: what the transform and the checks read, and `after`."""
+    definition: str
+    """A hash of what decides the table's rows and checks. Descriptions and schedules are not part of it."""
+    parameters: frozenset[str] = frozenset()
+    checks: Mapping[str, Check] = field(default_factory=dict)
+
+    @property
+    def layer(self) -> str:
+        return self.name.partition(".")[0]
+
+    @property
+    def short_name(self) -> str:
+        return self.name.partition(".")[2]
+
+    @property
+    def restricted(self) -> bool:
+        return getattr(self.spec, "restricted", False)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BronzeTable(Table):
+    spec: Feed
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SilverTable(Table):
+    """The typed table of a feed."""
+
+    spec: Feed
+
+    @property
+    def bronze(self) -> str:
+        return f"bronze.{self.short_name}"
+
+    @property
+    def quarantine(self) -> str:
+        return f"quarantine.{self.short_name}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ModelTable(Table):
+    """A gold table, or a silver table without a source."""
+
+    spec: Model
+    code_path: Path | None
+    sql: str | None
+    """With formulas expanded. None for a Python transform or a plain calendar."""
+    reads: frozenset[str]
+    """The inputs that decide its rows."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StepTable(Table):
+    spec: Step
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Catalog:
+    root: Path
+    base: Path
+    """Where relative paths start."""
+    work_dir: Path
+    """Local files that can be lost without harm to the lake, such as Dagster's run history."""
+    file: YamlFile
+    project: Project
+    domains: Mapping[str, Domain]
+    parameters: Mapping[str, ParameterValue]
+    formulas: Formulas
+    tables: Mapping[str, Table]
+    """Inputs before their dependants, then by priority. Disabled tables are included."""
+
+    @property
+    def timezone(self) -> ZoneInfo:
+        return ZoneInfo(self.project.timezone)
+
+    def local_date(self, moment: datetime) -> date:
+        return moment.astimezone(self.timezone).date()
+
+    def locate(self, url: str) -> str:
+        """A URL as it is, or a path made absolute."""
+        return url.rstrip("/") if "://" in url else str((self.base / Path(url).expanduser()).resolve())
+
+    @cached_property
+    def enabled(self) -> dict[str, Table]:
+        return {name: table for name, table in self.tables.items() if table.enabled}
+
+    @cached_property
+    def dependants(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {name: [] for name in self.tables}
+        for table in self.tables.values():
+            for name in table.inputs:
+                found[name].append(table.name)
+        return found
+
+    def table(self, name: str) -> Table:
+        """By its full name, or by a short one: `orders` is the feed's silver table."""
+        wanted = name.strip().lower().replace("/", ".")
+        if wanted in self.tables:
+            return self.tables[wanted]
+        matches = [t for t in self.tables.values() if t.short_name == wanted and t.layer != "bronze"]
+        if len(matches) > 1:
+            raise UsageError(f"`{name}` could be {' or '.join(t.name for t in matches)}: give the full name.")
+        if not matches:
+            raise UsageError(f"There is no table `{name}`.{nearest(wanted, [*self.tables, *self.domains])}")
+        return matches[0]
+
+    def select(self, names: Iterable[str]) -> list[str]:
+        """The enabled tables that these domain or table names stand for. No names means all."""
+        chosen: set[str] = set()
+        for name in names:
+            if name.lower() in self.domains:
+                members = {t.name for t in self.enabled.values() if t.domain == name.lower()}
+            else:
+                members = {self.table(name).name} & self.enabled.keys()
+            if not members:
+                raise UsageError(f"`{name}` is switched off, or has no enabled table.")
+            chosen |= members
+        return [name for name in self.enabled if name in chosen or not chosen]
+
+    def with_upstream(self, names: Iterable[str]) -> list[str]:
+        """These tables and the enabled ones that they need, in build order."""
+        needed: set[str] = set()
+        waiting = list(names)
+        while waiting:
+            name = waiting.pop()
+            if name not in needed and name in self.enabled:
+                needed.add(name)
+                waiting.extend(self.tables[name].inputs)
+        return [name for name in self.enabled if name in needed]
+
+    def hidden_columns(self, table: Table) -> set[str]:
+        """Lower-case names of the columns, here or upstream, that no preview or sample may show."""
+        return set(self._sensitive(table, set()))
+
+    def _sensitive(self, table: Table, seen: set[str]) -> Iterator[str]:
+        seen.add(table.name)
+        yield from (name.lower() for name, column in getattr(table.spec, "columns", {}).items() if column.sensitive)
+        for name in table.inputs:
+            if name not in seen:
+                yield from self._sensitive(self.tables[name], seen)

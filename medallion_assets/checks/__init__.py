@@ -1,0 +1,1 @@
+"""Audits a table before it is published."""

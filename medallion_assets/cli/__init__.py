@@ -1,0 +1,42 @@
+"""The `medallion` command."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from medallion_assets.cli import commands
+from medallion_assets.cli.project import project_option
+from medallion_assets.errors import MedallionError, UsageError
+
+
+class _Commands(click.Group):
+    """Imports only the command that is called, since Dagster and Spark take seconds to load."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (MedallionError, OSError) as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="medallion-assets")
+@project_option
+def main() -> None:
+    """Bronze, silver and gold Delta tables that load, check and schedule themselves.
+
+    Exit status: 0 done, 1 a table failed or was blocked, 2 a wrong call or declaration.
+    """

@@ -1,0 +1,28 @@
+"""The `--project` option, which may stand before or after the command."""
+
+from pathlib import Path
+
+import click
+
+from medallion_assets.catalog import Catalog, find_project, load_catalog
+
+_KEY = "medallion.project"
+
+
+def _remember(context: click.Context, _: click.Parameter, folder: Path | None) -> None:
+    if folder is not None:
+        context.meta[_KEY] = folder
+
+
+project_option = click.option(
+    "--project",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    expose_value=False,
+    callback=_remember,
+    help="The project. By default MEDALLION_PROJECT, the current folder, or the bundled one.",
+)
+
+
+def current_catalog() -> Catalog:
+    return load_catalog(find_project(click.get_current_context().meta.get(_KEY)))

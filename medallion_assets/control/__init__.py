@@ -1,0 +1,1 @@
+"""Pure decisions from a catalog, the lake's state and the time."""

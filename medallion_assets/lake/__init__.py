@@ -1,0 +1,1 @@
+"""Delta tables, their state, and the engines that compute them."""

@@ -1,0 +1,64 @@
+"""Sail computes and delta-rs commits. Sail never writes to a table: several of its write modes lose rows."""
+
+import os
+from functools import cache
+
+from pyspark.sql import SparkSession
+
+from medallion_assets.catalog.project import EmbeddedSettings
+from medallion_assets.lake.engine import Change, Engine, Overwrite, Replace, SessionFactory, open_session
+from medallion_assets.lake.lake import Lake
+from medallion_assets.lake.layout import split_like
+from medallion_assets.lake.snapshot import Snapshot
+from medallion_assets.records import TableState
+
+
+def _half_of_the_machine() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
+
+
+@cache
+def _server_url(memory_limit: int) -> tuple[str, object]:
+    """One server for the life of the process. It is returned so that the cache keeps it alive."""
+    from pysail.spark import SparkConnectServer
+
+    settings = {
+        "RUST_LOG": "off",
+        "SAIL_RUNTIME__MEMORY_POOL__TYPE": "fair",
+        "SAIL_RUNTIME__MEMORY_POOL__FAIR__MAX_SIZE": str(memory_limit),
+        "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": "131072",
+    }
+    ours = {name: value for name, value in settings.items() if name not in os.environ}
+    os.environ.update(ours)
+    try:
+        server = SparkConnectServer(ip="127.0.0.1")
+        server.start()
+    finally:
+        for name in ours:
+            del os.environ[name]
+    return f"sc://127.0.0.1:{server.listening_address[1]}", server
+
+
+class EmbeddedEngine(Engine):
+    def __init__(self, lake: Lake, settings: EmbeddedSettings, sessions: SessionFactory = open_session) -> None:
+        super().__init__(lake, sessions)
+        self._memory_limit = settings.memory_limit_mb * 2**20 if settings.memory_limit_mb else _half_of_the_machine()
+
+    def _start(self) -> SparkSession:
+        return self._sessions({"spark.remote": _server_url(self._memory_limit)[0]})
+
+    def close(self) -> None:
+        if spark := self.__dict__.pop("spark", None):
+            spark.stop()
+
+    def publish(self, name: str, base: Snapshot | None, change: Change, state: TableState) -> Snapshot:
+        if base is None or not isinstance(change, Replace):
+            return self.lake.commit(name, base, state, change.rows, overwrite=isinstance(change, Overwrite))
+        touched = self.touched(base, change)
+        if not touched.files:
+            return self.lake.commit(name, base, state, change.rows)
+        with self.lake.staging(name) as folder:
+            rewritten = self.surviving(touched, change).unionByName(self.read(change.rows))
+            ordered_by = next((c for c in change.columns if not c.startswith("_")), change.columns[0])
+            files = self.stage(rewritten, folder, split_like(base, touched.files, ordered_by))
+            return self.lake.commit(name, base, state, files, remove=touched.files)

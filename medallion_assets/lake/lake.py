@@ -1,0 +1,171 @@
+"""The lake: its tables, their locks and their staging folders. Nothing here needs an engine."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+import pyarrow as pa
+import pyarrow.parquet as pq
+from deltalake import CommitProperties, DeltaTable, Schema, Transaction
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction, create_table_with_add_actions
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.errors import MedallionError, WriteConflict
+from medallion_assets.lake.snapshot import APP_ID, STATE_KEY, DataFile, FileSet, Snapshot, folder_of
+from medallion_assets.lake.statistics import file_statistics
+from medallion_assets.lake.store import Store
+from medallion_assets.records import TableState, new_id, now
+
+INTERNAL = "_medallion"
+STAGING = f"{INTERNAL}/staging"
+# State lives in commits, so only maintenance, which copies it forward first, may clean the log.
+TABLE_PROPERTIES = {"delta.enableExpiredLogCleanup": "false", "delta.checkpointInterval": "20"}
+
+
+def next_state(base: Snapshot | None, state: TableState) -> TableState:
+    return state.model_copy(update={"sequence": base.state.sequence + 1 if base else 1, "commit_id": new_id()})
+
+
+def state_text(state: TableState) -> str:
+    """The commit's `userMetadata`."""
+    return json.dumps({STATE_KEY: state.model_dump(mode="json", exclude_none=True)})
+
+
+def commit_properties(state: TableState) -> CommitProperties:
+    """With no retries a commit is a compare-and-swap: it fails if anyone committed since the snapshot."""
+    return CommitProperties(
+        custom_metadata={"userMetadata": state_text(state)},
+        app_transactions=[Transaction(APP_ID, state.sequence)],
+        max_commit_retries=0,
+    )
+
+
+def conflict(name: str) -> WriteConflict:
+    return WriteConflict(f"Another writer changed {name} during this build, so nothing was published. Run it again.")
+
+
+class Lake:
+    def __init__(self, url: str) -> None:
+        self.store = Store(url)
+
+    @classmethod
+    def of(cls, catalog: Catalog) -> "Lake":
+        return cls(catalog.locate(catalog.project.lake))
+
+    def location(self, name: str) -> str:
+        return self.store.location(folder_of(name))
+
+    def snapshot(self, name: str, version: int | None = None) -> Snapshot | None:
+        """The newest or the given version of a table, or None if it was never published."""
+        if self.store.is_local and not self.store.exists(f"{folder_of(name)}/_delta_log"):
+            return None
+        try:
+            delta = DeltaTable(self.location(name), version=version, storage_options=self.store.options)
+        except TableNotFoundError:
+            return None
+        except DeltaError as error:
+            at = "" if version is None else f" at version {version}"
+            raise MedallionError(f"{name} cannot be opened{at}: {str(error).strip()}") from None
+        return Snapshot(self.store, name, delta)
+
+    @contextmanager
+    def lock(self, name: str, timeout: float = -1) -> Iterator[None]:
+        """One writer per table on this machine. The system frees the lock of a killed process.
+
+        Writers on other machines are kept apart by the commit itself. Raises TimeoutError after `timeout` seconds.
+        """
+        if self.store.is_local:
+            folder = Path(self.store.url, INTERNAL, "locks")
+        else:
+            folder = Path(
+                tempfile.gettempdir(), f"medallion-{hashlib.sha256(self.store.url.encode()).hexdigest()[:16]}"
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder / f"{name}.lock", timeout=timeout):
+            yield
+
+    @contextmanager
+    def staging(self, name: str) -> Iterator[str]:
+        """A folder for one build's files, removed afterwards. Maintenance removes those of killed runs."""
+        folder = f"{STAGING}/{name}-{new_id()}"
+        try:
+            yield folder
+        finally:
+            self.store.delete_folder(folder)
+
+    def staged_files(self, folder: str, schema: pa.Schema) -> FileSet:
+        files = [
+            DataFile(file.path, file.size, pq.read_metadata(file.path, filesystem=self.store.fs).num_rows)
+            for file in self.store.files(folder, recursive=True)
+            if file.path.endswith(".parquet")
+        ]
+        return FileSet(schema, [file for file in files if file.rows])
+
+    def commit(
+        self,
+        name: str,
+        base: Snapshot | None,
+        state: TableState,
+        add: FileSet,
+        remove: Sequence[DataFile] = (),
+        overwrite: bool = False,
+    ) -> Snapshot:
+        """Move staged files into a table in one commit on top of `base`. Only an overwrite can change the schema."""
+        state = next_state(base, state)
+        schema = Schema.from_arrow(add.schema)
+        self.store.make_folder(folder_of(name))
+        added = [self._move_in(name, file, add.schema) for file in add.files]
+        removed = [
+            RemoveAction(
+                path=file.path.removeprefix(f"{folder_of(name)}/"),
+                data_change=True,
+                deletion_timestamp=int(now().timestamp() * 1000),
+                size=file.size,
+                partition_values={},
+            )
+            for file in remove
+        ]
+        try:
+            if base is None:
+                create_table_with_add_actions(
+                    self.location(name),
+                    schema,
+                    added,
+                    configuration=TABLE_PROPERTIES,
+                    storage_options=self.store.options,
+                    commit_properties=commit_properties(state),
+                )
+            else:
+                # A handle of its own, since a commit moves it on and `base` must stay pinned.
+                DeltaTable(self.location(name), base.version, self.store.options).create_write_transaction(
+                    [*added, *removed],
+                    "overwrite" if overwrite else "append",
+                    schema,
+                    commit_properties=commit_properties(state),
+                )
+        except (CommitFailedError, DeltaError) as error:
+            newest = self.snapshot(name)
+            if newest and (base is None or newest.version > base.version):
+                if newest.state.commit_id == state.commit_id:
+                    return newest
+                raise conflict(name) from None
+            raise MedallionError(f"{name} could not be committed: {error}") from None
+        published = self.snapshot(name, base.version + 1 if base else 0)
+        if published is None or published.state.commit_id != state.commit_id:
+            raise conflict(name)
+        return published
+
+    def restate(self, base: Snapshot, state: TableState) -> Snapshot:
+        """Record a new state and change no rows."""
+        return self.commit(base.name, base, state, base.data.only([]))
+
+    def _move_in(self, name: str, file: DataFile, schema: pa.Schema) -> AddAction:
+        statistics = file_statistics(pq.read_metadata(file.path, filesystem=self.store.fs), schema)
+        file_name = f"part-{new_id()}.parquet"
+        self.store.move(file.path, f"{folder_of(name)}/{file_name}")
+        return AddAction(file_name, file.size, {}, int(now().timestamp() * 1000), True, statistics)

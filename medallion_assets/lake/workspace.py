@@ -1,0 +1,171 @@
+"""One table's build: its pinned inputs, its views and its staging folder."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from medallion_assets.catalog import Catalog, sql_text
+from medallion_assets.catalog.project import Window
+from medallion_assets.errors import MedallionError
+from medallion_assets.lake.engine import Engine
+from medallion_assets.lake.lake import Lake
+from medallion_assets.lake.layout import Split
+from medallion_assets.lake.snapshot import FileSet, Snapshot
+from medallion_assets.lake.sql import column_list, literal, quoted
+from medallion_assets.records import IS_DELETED, CheckResult, InputStamp, Status, new_id
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a person or a schedule asks of a run."""
+
+    force: bool = False
+    full_refresh: bool = False
+    accept: bool = False
+    """Lets a load through that the quarantine limit, the delete limit or the schema policy blocked."""
+    processing_date: date | None = None
+    date_from: date | None = None
+    date_to: date | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """What came of a build. A failure is raised instead."""
+
+    status: Status
+    message: str
+    checks: list[CheckResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def widened(frame: DataFrame) -> DataFrame:
+    """Sail lets small integers overflow without an error, so expressions only ever see 64-bit ones."""
+    narrow = {name for name, kind in frame.dtypes if kind in ("tinyint", "smallint", "int")}
+    if not narrow:
+        return frame
+    return frame.selectExpr(
+        *(f"cast({quoted(c)} as bigint) as {quoted(c)}" if c in narrow else quoted(c) for c in frame.columns)
+    )
+
+
+@dataclass
+class Workspace:
+    catalog: Catalog
+    engine: Engine
+    folder: str
+    options: Options
+    processing_date: date
+    inputs: Mapping[str, Snapshot | None]
+    """Each input as it was when the build began. None where it was never published."""
+    fingerprint: str = ""
+    stand_ins: dict[str, DataFrame] = field(default_factory=dict)
+    """Frames to read in place of tables: an absent optional input, or the table under audit."""
+    _views: list[str] = field(default_factory=list)
+    _table_views: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    @contextmanager
+    def open(cls, name: str, catalog: Catalog, engine: Engine, **fields: Any) -> Iterator["Workspace"]:
+        with engine.lake.staging(name) as folder:
+            workspace = cls(catalog, engine, folder, **fields)
+            try:
+                yield workspace
+            finally:
+                for view in workspace._views:
+                    with suppress(Exception):  # A lost session must not hide the error that lost it.
+                        engine.spark.catalog.dropTempView(view)
+
+    @property
+    def lake(self) -> Lake:
+        return self.engine.lake
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.engine.spark
+
+    @property
+    def input_stamps(self) -> dict[str, InputStamp]:
+        return {name: snapshot.stamp for name, snapshot in self.inputs.items() if snapshot}
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        declared = {
+            name: value.replace(tzinfo=self.catalog.timezone)
+            if isinstance(value, datetime) and not value.tzinfo
+            else value
+            for name, value in self.catalog.parameters.items()
+            if not isinstance(value, Window)
+        }
+        return declared | {"timezone": self.catalog.project.timezone, "processing_date": self.processing_date}
+
+    def sql(self, query: str) -> DataFrame:
+        """Run SQL over views, with the parameters that it mentions bound."""
+        values = {
+            name: value for name, value in self.parameters.items() if f":{name}" in query and not _is_table(value)
+        }
+        return self.spark.sql(query, args=values) if values else self.spark.sql(query)
+
+    def resolve(self, sql: str) -> str:
+        """A user's query or expression with formulas expanded and tables pointed at their pinned views."""
+        return sql_text.with_views(sql_text.trimmed(self.catalog.formulas.expand(sql)), self.table_view)
+
+    def one(self, query: str) -> dict[str, Any]:
+        return self.rows(query)[0]
+
+    def rows(self, query: str) -> list[dict[str, Any]]:
+        """For counts, samples and other small results. Timestamps come back in UTC, whatever the machine's zone."""
+        return self.sql(query).toArrow().to_pylist()
+
+    def view(self, source: DataFrame | FileSet | str) -> str:
+        name = f"v_{new_id()[:12]}"
+        self._frame(source).createOrReplaceTempView(name)
+        self._views.append(name)
+        return name
+
+    def stage(self, source: DataFrame | str, split: Split | None = None) -> FileSet:
+        return self.engine.stage(self._frame(source), f"{self.folder}/{new_id()[:12]}", split)
+
+    def _frame(self, source: DataFrame | FileSet | str) -> DataFrame:
+        if isinstance(source, FileSet):
+            return self.engine.read(source)
+        return self.sql(source) if isinstance(source, str) else source
+
+    def live(self, data: FileSet) -> DataFrame:
+        """Rows as transforms and checks see them."""
+        frame = self.engine.read(data)
+        return widened(frame.where(f"not {IS_DELETED}") if IS_DELETED in data.schema.names else frame)
+
+    def table(self, name: str) -> DataFrame:
+        if name in self.stand_ins:
+            return self.stand_ins[name]
+        if name.startswith("parameters."):
+            return self._parameter_table(name.removeprefix("parameters."))
+        if snapshot := self.inputs.get(name):
+            return self.live(snapshot.data)
+        raise MedallionError(f"{name} has not been built yet.")
+
+    def table_view(self, name: str) -> str:
+        if name not in self._table_views:
+            self._table_views[name] = self.view(self.table(name))
+        return self._table_views[name]
+
+    def stand_in(self, name: str, frame: DataFrame) -> None:
+        self.stand_ins[name] = frame
+        self._table_views.pop(name, None)
+
+    def _parameter_table(self, name: str) -> DataFrame:
+        rows = {key.lower(): value for key, value in self.parameters.items()}.get(name)
+        if not isinstance(rows, list) or not rows:
+            raise MedallionError(f"parameters.{name} can be read as a table only if it is a list that is not empty.")
+        rows = [row if isinstance(row, dict) else {"value": row} for row in rows]
+        columns = list(dict.fromkeys(column for row in rows for column in row))
+        values = ", ".join("(" + ", ".join(literal(row.get(column)) for column in columns) + ")" for row in rows)
+        return widened(self.spark.sql(f"select * from values {values} as parameter({column_list(columns)})"))
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(row, dict) for row in value)

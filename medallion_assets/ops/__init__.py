@@ -1,0 +1,1 @@
+"""What happened: attempts, check results and the SLA ledger."""

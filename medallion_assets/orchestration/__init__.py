@@ -1,0 +1,1 @@
+"""Assets, checks, jobs, schedules and sensors. Only this package imports Dagster."""

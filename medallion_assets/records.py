@@ -1,0 +1,169 @@
+"""What the lake remembers about its tables. These models are the on-disk format: add fields, never rename them."""
+
+import uuid
+from datetime import UTC, date, datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT_VERSION = 1
+
+EXTRACTED_AT, SOURCE_FILE, BATCH_ID = "_extracted_at", "_source_file", "_batch_id"
+SOURCE = "_source"
+MALFORMED = "_malformed"
+REASON = "_reason"
+IS_DELETED = "_is_deleted"
+VALID_FROM, VALID_TO, IS_CURRENT, LAST_SEEN = "_valid_from", "_valid_to", "_is_current", "_last_seen"
+BRONZE_COLUMNS = (EXTRACTED_AT, SOURCE_FILE, BATCH_ID, SOURCE, MALFORMED)
+# A bronze column whose type differs between deliveries gets a text sibling with this suffix.
+TEXT_SIBLING = "__text"
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class CheckResult(Record):
+    name: str
+    passed: bool
+    blocking: bool
+    message: str
+    observed: str | None = None
+    bound: str | None = None
+    failing_rows: int | None = None
+    # Shown in the run that found them and never stored.
+    sample: list[dict[str, str | None]] = Field(default=[], exclude=True)
+
+    @property
+    def blocks(self) -> bool:
+        return self.blocking and not self.passed
+
+
+class Batch(Record):
+    """One file, or one extract of one database source, as bronze loaded it."""
+
+    id: int
+    source: str = ""
+    path: str
+    rows: int
+    columns: list[str]
+    extracted_at: datetime
+    modified_at: datetime
+    size: int = 0
+    content_hash: str = ""
+    # How each sensitive column was treated before it was stored.
+    protected: dict[str, str] = {}
+
+
+class InputStamp(Record):
+    """The exact state of an input that a build read."""
+
+    table_id: str
+    version: int
+    data_id: str
+
+
+class Accounting(Record):
+    """Where the bronze rows of a feed went."""
+
+    bronze: int = 0
+    published: int = 0
+    superseded: int = 0
+    filtered: int = 0
+    quarantined: int = 0
+
+
+class Extract(Record):
+    """A full delivery: the batches that together hold every live row of one source."""
+
+    source: str
+    name: str
+    batch_ids: list[int]
+    max_sequence: str | None = None
+    # The moment at which keys that are absent from it count as deleted.
+    effective_at: datetime | None = None
+
+
+class FeedProgress(Record):
+    """How far silver, or its quarantine, has read bronze."""
+
+    bronze_id: str
+    accounting: Accounting = Accounting()
+    newest_extracts: list[Extract] = []
+    accepted_batches: list[int] = []
+    set_aside_batches: list[int] = []
+    absence_markers: int = 0
+
+
+class TableState(Record):
+    """Stored in the Delta commit that it describes, so that data and state cannot disagree."""
+
+    format: int = FORMAT_VERSION
+    sequence: int = 0
+    commit_id: str = ""
+    # Changes only when rows change: compaction and confirmations keep it.
+    data_id: str = Field(default_factory=new_id)
+    definition: str = ""
+    fingerprint: str = ""
+    published_at: datetime = Field(default_factory=now)
+    inputs: dict[str, InputStamp] = {}
+    checks: list[CheckResult] = []
+    # Feeds: when the source last delivered, and the highest batch taken in.
+    delivered_at: datetime | None = None
+    last_batch: int = 0
+    # Bronze: the file that lists its batches.
+    manifest: str | None = None
+    # Bronze: for each database source, when each sliding window was last read in full.
+    windows: dict[str, dict[str, datetime]] = {}
+    progress: FeedProgress | None = None
+    # Set by a restore, whose rows do not follow from the recorded inputs.
+    restored_from: int | None = None
+
+
+# absent: a feed has never delivered, so there is no table yet. partial: a file or source could not be read, and the
+# others were loaded. blocked: a blocking check failed. skipped: a required input is absent, failed or blocked.
+Status = Literal["built", "unchanged", "absent", "partial", "blocked", "failed", "skipped"]
+
+
+class Attempt(Record):
+    """One try at one table."""
+
+    id: str = Field(default_factory=new_id)
+    table: str
+    run_id: str
+    status: Status
+    started_at: datetime
+    finished_at: datetime
+    processing_date: date
+    message: str = ""
+    notes: list[str] = []
+    checks: list[CheckResult] = []
+    fingerprint: str = ""
+    # Tries in a row, this one included, that ended failed or partial on this fingerprint.
+    failures: int = 0
+    rows: int | None = None
+    version: int | None = None
+    last_success_at: datetime | None = None
+    # For each required input, when the source behind it had last delivered.
+    inputs_delivered_at: dict[str, datetime | None] = {}
+
+    @property
+    def data_id(self) -> str | None:
+        """Stands in for a table's `data_id` when this is a step's attempt."""
+        return self.last_success_at.isoformat() if self.last_success_at else None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("built", "unchanged")
+
+    @property
+    def holds_dependants(self) -> bool:
+        return self.status in ("blocked", "failed", "skipped")

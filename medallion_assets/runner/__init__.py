@@ -1,0 +1,1 @@
+"""Runs tables in order. It knows nothing of Dagster."""

@@ -1,0 +1,51 @@
+"""Whether a table's inputs let it be built, and what a reader of the run should know about them."""
+
+from collections.abc import Iterator, Mapping
+
+from medallion_assets.catalog import Catalog, SilverTable, Table
+from medallion_assets.catalog.values import describe_duration
+from medallion_assets.lake.snapshot import Snapshot
+from medallion_assets.lake.workspace import Result
+from medallion_assets.records import Attempt, now
+
+Snapshots = Mapping[str, Snapshot | None]
+Attempts = Mapping[str, Attempt | None]
+
+
+def _exists(name: str, inputs: Snapshots, attempts: Attempts) -> bool:
+    attempt = attempts[name]
+    return inputs[name] is not None if name in inputs else bool(attempt and attempt.last_success_at)
+
+
+def why_not_buildable(catalog: Catalog, table: Table, inputs: Snapshots, attempts: Attempts) -> Result | None:
+    for name, options in table.inputs.items():
+        attempt = attempts[name]
+        if options.optional:
+            continue
+        if not catalog.tables[name].enabled:
+            return Result("skipped", f"It needs {name}, which is switched off.")
+        if attempt and attempt.holds_dependants:
+            verb = {"blocked": "is blocked", "failed": "failed", "skipped": "could not be built"}[attempt.status]
+            return Result("skipped", f"It needs {name}, which {verb}: {attempt.message}")
+        if not _exists(name, inputs, attempts):
+            if isinstance(table, SilverTable) and name == table.bronze:
+                return Result("absent", attempt.message if attempt else "Nothing has been delivered yet.")
+            cause = f": {attempt.message}" if attempt else "."
+            return Result("skipped", f"It needs {name}, which has never been built{cause}")
+    return None
+
+
+def input_notes(table: Table, inputs: Snapshots, attempts: Attempts) -> Iterator[str]:
+    for name, snapshot in inputs.items():
+        options, attempt = table.inputs[name], attempts[name]
+        delivered_at = snapshot.state.delivered_at if snapshot else None
+        label = f"Optional input {name}" if options.optional else f"Input {name}"
+        if snapshot is None:
+            yield f"{label} is absent and was read as empty."
+        elif attempt and attempt.holds_dependants:
+            yield f"{label} is {attempt.status}, so its last good version was read."
+        elif options.max_age and delivered_at and now() - delivered_at > options.max_age:
+            yield (
+                f"{label} is stale: its source last delivered at {delivered_at:%Y-%m-%d %H:%M} UTC, "
+                f"more than {describe_duration(options.max_age)} ago. Its last version was read."
+            )

@@ -1,0 +1,1 @@
+"""Types, checks and deduplicates what bronze holds."""

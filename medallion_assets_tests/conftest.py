@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from medallion_assets_tests.support import SHARED, Project
+
+os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--engine", default="embedded", choices=["embedded", "spark"], help="The engine under test.")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, request):
+    """A developer's own lake and run history must never be reached."""
+    for name in list(os.environ):
+        if name == "DAGSTER_HOME" or (name.startswith("MEDALLION_") and not name.startswith("MEDALLION_TEST_")):
+            monkeypatch.delenv(name)
+    if request.config.getoption("--engine") != "embedded":
+        monkeypatch.setenv("MEDALLION_ENGINE", request.config.getoption("--engine"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.create(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def real_data() -> Path:
+    if not (SHARED / "data").is_dir():
+        pytest.skip("the public data files are not in ../shared/data")
+    return SHARED / "data"
