@@ -1,0 +1,39 @@
+"""Warns of what Power BI's Direct Lake mode cannot serve."""
+
+import pyarrow as pa
+
+from medallion_assets.lake.snapshot import Snapshot
+from medallion_assets.records import CheckResult
+
+# Microsoft's guardrails for the smallest capacities, F2 to F32.
+MAX_FILES = MAX_ROW_GROUPS = 1000
+MAX_ROWS = 300_000_000
+# Both engines write large row groups, so a smaller table is not worth reading every footer for.
+_COUNT_ROW_GROUPS_FROM = 50_000_000
+
+
+def is_servable(kind: pa.DataType) -> bool:
+    return not (pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+
+
+def direct_lake_check(snapshot: Snapshot) -> CheckResult:
+    files, rows = len(snapshot.data.files), snapshot.rows
+    problems = []
+    if columns := [field.name for field in snapshot.schema if not is_servable(field.type)]:
+        problems.append(f"it cannot read arrays, maps, structs or bytes: flatten or cast {', '.join(columns)}")
+    if files > MAX_FILES:
+        problems.append(f"{files:,} files exceed its limit of {MAX_FILES:,}: run `medallion maintain`")
+    elif rows >= _COUNT_ROW_GROUPS_FROM:
+        groups = sum(fragment.num_row_groups for fragment in snapshot.delta.to_pyarrow_dataset().get_fragments())
+        if groups > MAX_ROW_GROUPS:
+            problems.append(f"{groups:,} row groups exceed the {MAX_ROW_GROUPS:,} that capacities below F64 serve")
+    if rows > MAX_ROWS:
+        problems.append(f"{rows:,} rows exceed the {MAX_ROWS:,} that capacities below F64 serve")
+    return CheckResult(
+        name="direct_lake",
+        passed=not problems,
+        blocking=False,
+        message=f"Direct Lake: {'; '.join(problems)}." if problems else "Direct Lake can serve this table.",
+        observed=f"{files:,} file(s), {rows:,} row(s)",
+        bound=f"at most {MAX_FILES:,} files and {MAX_ROWS:,} rows, with flat columns",
+    )
