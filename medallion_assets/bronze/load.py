@@ -1,0 +1,39 @@
+"""One run's view of a bronze table, and what it has to report."""
+
+from dataclasses import dataclass, field
+
+from medallion_assets.bronze.landing import batches_of
+from medallion_assets.bronze.memo import Memo, WindowMarks
+from medallion_assets.bronze.staging import SourceProblem, Staging
+from medallion_assets.catalog import BronzeTable
+from medallion_assets.catalog.feed import Source
+from medallion_assets.lake.snapshot import Snapshot
+from medallion_assets.lake.workspace import Workspace
+from medallion_assets.records import Batch
+
+
+@dataclass
+class Load:
+    workspace: Workspace
+    table: BronzeTable
+    base: Snapshot | None
+    loaded: list[Batch]
+    staging: Staging
+    memo: Memo
+    windows: WindowMarks
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    absences: list[str] = field(default_factory=list)
+    """Why a source has delivered nothing."""
+
+    def loaded_from(self, source: Source) -> list[Batch]:
+        return batches_of(self.table.spec, source, self.base, self.loaded)
+
+    def refuse_a_renamed_source(self, source: Source) -> None:
+        """Under a new tag, a source's rows would stand beside their old selves and count twice."""
+        gone = sorted({batch.source for batch in self.loaded} - {s.tag for s in self.table.spec.sources})
+        if gone and not self.loaded_from(source) and not self.workspace.options.accept:
+            raise SourceProblem(
+                f"it is new, and `{gone[0]}`, whose rows the table holds, is no longer declared. If they are one "
+                f"source, give it `name: {gone[0]}`, or its rows would count twice. If not, run once with --accept"
+            )

@@ -1,0 +1,86 @@
+"""Loads what a feed's sources have delivered into its bronze table."""
+
+from medallion_assets.bronze.files import stage_files
+from medallion_assets.bronze.load import Load
+from medallion_assets.bronze.memo import read_memo, write_memo
+from medallion_assets.bronze.publishing import publish
+from medallion_assets.bronze.sensitive import Protection
+from medallion_assets.bronze.staging import Staging
+from medallion_assets.catalog import BronzeTable
+from medallion_assets.errors import MedallionError
+from medallion_assets.lake.manifest import read_batches
+from medallion_assets.lake.workspace import Result, Workspace
+from medallion_assets.records import CheckResult
+
+_MAX_LISTED = 20
+
+
+def load_bronze(workspace: Workspace, table: BronzeTable) -> Result:
+    load = _begin(workspace, table)
+    memo_before = load.memo.model_copy(deep=True)
+    try:
+        stage_files(load)
+        check = _sources_read(load)
+        snapshot = publish(load, [check]) if load.staging.batches else load.base
+    except BaseException:
+        load.staging.discard()
+        raise
+    if snapshot and load.windows != snapshot.state.windows:
+        load.memo.windows, load.memo.windows_data_id = load.windows, snapshot.state.data_id
+    if load.memo != memo_before and (snapshot or load.problems):
+        write_memo(workspace.lake, table.name, load.memo)
+    return _result(load, check)
+
+
+def _begin(workspace: Workspace, table: BronzeTable) -> Load:
+    lake = workspace.lake
+    protection = Protection(workspace.catalog, table.spec)
+    base = lake.snapshot(table.name)
+    if base and base.state.manifest is None:
+        raise MedallionError(
+            f"{lake.location(table.name)} holds a table that Medallion did not load. Move it, or rename the feed."
+        )
+    loaded, memo = read_batches(lake, base), read_memo(lake, table.name)
+    marks = {} if base is None else memo.windows if memo.windows_data_id == base.state.data_id else base.state.windows
+    staging = Staging(lake.store, workspace.folder, table.spec, protection, base, loaded)
+    load = Load(workspace, table, base, loaded, staging, memo, dict(marks))
+    if base and base.edited:
+        load.notes.append(
+            f"Another program changed {table.name}: it has {base.rows:,} rows, and {sum(b.rows for b in loaded):,} "
+            "were loaded. Nothing is loaded again to make up for that. Silver follows the change on --full-refresh."
+        )
+    return load
+
+
+def _listed(lines: list[str]) -> list[str]:
+    more = len(lines) - _MAX_LISTED
+    return [*lines[:_MAX_LISTED], f"And {more:,} more."] if more > 0 else lines
+
+
+def _sources_read(load: Load) -> CheckResult:
+    problems = [f"{problem.rstrip('.')}." for problem in load.problems]
+    return CheckResult(
+        name="sources_read",
+        passed=not problems,
+        blocking=False,
+        message=" ".join(_listed(problems)) or "Every file and source could be read.",
+        observed=f"{len(problems):,} unreadable",
+        bound="0",
+    )
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def _result(load: Load, check: CheckResult) -> Result:
+    batches, notes = load.staging.batches, _listed(load.notes)
+    rows = sum(batch.rows for batch in batches)
+    summary = f"Loaded {_counted(rows, 'row', 'rows')} in {_counted(len(batches), 'batch', 'batches')}."
+    if load.problems:
+        return Result("partial", f"{check.message} {summary}" if batches else check.message, [check], notes)
+    if batches:
+        return Result("built", summary, [check], notes)
+    if load.base is None:
+        return Result("absent", " ".join(_listed(load.absences)), [check])
+    return Result("unchanged", "Nothing new was delivered.", [check], notes)

@@ -1,0 +1,105 @@
+"""Hashes or drops sensitive columns while rows are still in memory."""
+
+import hmac
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medallion_assets.bronze.values import as_text
+from medallion_assets.catalog import Catalog
+from medallion_assets.catalog.feed import Column, Feed, Source
+from medallion_assets.errors import MedallionError
+
+DROP = "drop"
+WITHHELD = "(withheld)"
+
+
+def hash_key(catalog: Catalog) -> bytes:
+    project = catalog.project
+    try:
+        key = project.hash_key.reveal().strip()
+    except MedallionError:
+        key = ""
+    if not key and project.hash_key_file:
+        try:
+            key = Path(catalog.locate(project.hash_key_file)).read_text(encoding="utf-8-sig").strip()
+        except (OSError, UnicodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+            raise MedallionError(f"`hash_key_file`, {project.hash_key_file}, cannot be read: {cause}.") from None
+    if not key:
+        raise MedallionError(
+            "A column is declared `sensitive: hash`, and there is no key to hash it under, so nothing was loaded. "
+            "Set MEDALLION_HASH_KEY, or `hash_key` or `hash_key_file` in medallion.yaml."
+        )
+    return key.encode()
+
+
+class Protection:
+    def __init__(self, catalog: Catalog, feed: Feed) -> None:
+        self._feed = feed
+        self.sensitive = {name: column for name, column in feed.columns.items() if column.sensitive}
+        self._key = hash_key(catalog) if any(c.sensitive == "hash" for c in self.sensitive.values()) else b""
+        self._declared: dict[str, list[str]] = {}
+
+    def declared_as(self, name: str) -> list[str]:
+        if name not in self._declared:
+            self._declared[name] = self._feed.declared_as(name)
+        return self._declared[name]
+
+    def treatment(self, name: str) -> str | None:
+        """What is done to a source column, as the manifest records it. A hash names its key without revealing it."""
+        if not self.sensitive:
+            return None
+        treatments = {self._treatment(self._feed.columns[declared]) for declared in self.declared_as(name)}
+        if len(treatments) > 1:
+            raise MedallionError(
+                f"{' and '.join(self.declared_as(name))} read the same source column, "
+                "so they need the same `sensitive` and `normalize`."
+            )
+        return next(iter(treatments), None)
+
+    def _treatment(self, column: Column) -> str | None:
+        if column.sensitive != "hash":
+            return column.sensitive
+        return f"hash:{column.normalize}:{hmac.digest(self._key, b'medallion key id', 'sha256').hex()[:12]}"
+
+    def absent(self, names: Iterable[str]) -> list[str]:
+        """The sensitive columns that none of these source columns is."""
+        present = {declared for name in names for declared in self.declared_as(name)}
+        return [name for name in self.sensitive if name not in present]
+
+    def apply(self, columns: Mapping[str, pa.Array], malformed: pa.Array | None, source: Source) -> dict[str, pa.Array]:
+        kept = {}
+        for name, values in columns.items():
+            treatment = self.treatment(name)
+            if treatment == DROP:
+                continue
+            if malformed is not None:
+                # A malformed row's fields may have shifted, so any of them could be the sensitive one.
+                values = pc.if_else(pc.is_null(malformed), values, pa.scalar(None, values.type))
+            kept[name] = self._hashed(name, values, source) if treatment else values
+        return kept
+
+    def _hashed(self, name: str, values: pa.Array, source: Source) -> pa.Array:
+        columns = [self._feed.columns[declared] for declared in self.declared_as(name)]
+        markers = {"", *source.null_values, *(marker for column in columns for marker in column.null_values)}
+        normalize = columns[0].normalize
+
+        def digest(value: str) -> str | None:
+            value = value.strip()
+            if value in markers:
+                return None
+            if normalize == "lower":
+                value = value.lower()
+            elif normalize == "digits":
+                value = "".join(str(int(character)) for character in value if character.isdecimal())
+            return hmac.digest(self._key, value.encode(), "sha256").hex() if value else None
+
+        encoded = as_text(values).dictionary_encode()
+        return pa.array(map(digest, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+
+
+def without_raw_text(malformed: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(malformed, r"(?s): .*", f": {WITHHELD}")

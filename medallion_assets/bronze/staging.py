@@ -1,0 +1,166 @@
+"""Collects the batches of one load, so that they can be published in one commit."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+
+from medallion_assets.bronze.columns import Columns, column_name, is_source_column
+from medallion_assets.bronze.parquet import ParquetFiles
+from medallion_assets.bronze.sensitive import DROP, Protection, without_raw_text
+from medallion_assets.bronze.values import INSTANT, storable
+from medallion_assets.catalog.feed import Feed, Source, match_key
+from medallion_assets.errors import MedallionError
+from medallion_assets.lake.snapshot import FileSet, Snapshot
+from medallion_assets.lake.store import Store
+from medallion_assets.records import BATCH_ID, EXTRACTED_AT, MALFORMED, SOURCE, SOURCE_FILE, Batch, now
+
+# Delta's statistics, and many of its readers, stop at milliseconds.
+_TICK = timedelta(milliseconds=1)
+
+
+class SourceProblem(MedallionError):
+    """One file or one source cannot be loaded. The others can."""
+
+
+class Withdrawn(Exception):
+    """Raised inside `Staging.delivery` to leave its rows out, with nothing wrong."""
+
+
+class Staging:
+    def __init__(
+        self,
+        store: Store,
+        folder: str,
+        feed: Feed,
+        protection: Protection,
+        base: Snapshot | None,
+        loaded: Sequence[Batch],
+    ) -> None:
+        self._store, self._folder, self._feed, self._protection = store, folder, feed, protection
+        self._loaded = loaded
+        self._columns = Columns({field.name: field.type for field in base.schema} if base else {})
+        self._accepted = self._pending = ParquetFiles(store, folder)
+        self.batches: list[Batch] = []
+
+    @contextmanager
+    def delivery(self) -> Iterator[None]:
+        """The batches added inside count together, or on an exception not at all."""
+        types, count = dict(self._columns.types), len(self.batches)
+        self._pending = ParquetFiles(self._store, self._folder)
+        try:
+            yield
+        except BaseException as error:
+            self._pending.discard()
+            self._columns = Columns(types)
+            del self.batches[count:]
+            if not isinstance(error, Withdrawn):
+                raise
+        else:
+            self._pending.hand_over(self._accepted)
+
+    def add(
+        self,
+        source: Source,
+        path: str,
+        chunks: Iterable[pa.RecordBatch],
+        observe: Callable[[dict[str, pa.Array]], None] | None = None,
+    ) -> Batch:
+        """Stage one batch. `observe` sees each chunk's source columns, once they are protected."""
+        previous = self.batches[-1] if self.batches else self._loaded[-1] if self._loaded else None
+        batch_id = previous.id + 1 if previous else 1
+        extracted_at = max(now(), previous.extracted_at + _TICK) if previous else now()
+        stamps = self._stamps(source, path, batch_id, extracted_at)
+        protected: dict[str, str] = {}
+        names: dict[str, None] = {}
+        rows = 0
+        for chunk in chunks:
+            columns, malformed = self._source_columns(chunk, source, protected)
+            if observe:
+                observe(columns)
+            names |= dict.fromkeys(columns)
+            rows += chunk.num_rows
+            stored = {}
+            for name, values in columns.items():
+                stored |= self._columns.place(name, values, source.decimal)
+            stored |= {name: pa.repeat(value, chunk.num_rows) for name, value in stamps.items()}
+            if malformed is not None:
+                stored |= self._columns.place(MALFORMED, malformed, None)
+            self._pending.add(pa.table(stored))
+        for name, value in stamps.items():
+            self._columns.types.setdefault(name, value.type)
+        batch = Batch(
+            id=batch_id,
+            source=source.tag,
+            path=path,
+            rows=rows,
+            columns=list(names),
+            extracted_at=extracted_at,
+            modified_at=extracted_at,
+            protected=protected,
+        )
+        self.batches.append(batch)
+        return batch
+
+    def amend(self, **facts: object) -> None:
+        """Record what is known of the newest batch only once it has been read."""
+        self.batches[-1] = self.batches[-1].model_copy(update=facts)
+
+    def finish(self) -> FileSet:
+        return FileSet(self._columns.schema, self._accepted.finish())
+
+    def discard(self) -> None:
+        self._accepted.discard()
+
+    def _stamps(self, source: Source, path: str, batch_id: int, extracted_at: datetime) -> dict[str, pa.Scalar]:
+        stamps = {
+            EXTRACTED_AT: pa.scalar(extracted_at, INSTANT),
+            SOURCE_FILE: pa.scalar(path, pa.string()),
+            BATCH_ID: pa.scalar(batch_id, pa.int64()),
+        }
+        if self._feed.is_tagged or SOURCE in self._columns.types:
+            stamps[SOURCE] = pa.scalar(source.tag, pa.string())
+        return stamps
+
+    def _source_columns(
+        self, chunk: pa.RecordBatch, source: Source, protected: dict[str, str]
+    ) -> tuple[dict[str, pa.Array], pa.Array | None]:
+        fields = list(zip(chunk.schema.names, chunk.columns, strict=True))
+        malformed = None
+        # Only a reader of text marks rows. In typed data, a column of that name is the source's own.
+        if source.path is not None and MALFORMED in chunk.schema.names:
+            marks = fields.pop(max(i for i, (header, _) in enumerate(fields) if header == MALFORMED))[1]
+            malformed = marks.cast(pa.string()) if marks.null_count < len(marks) else None
+        if self._protection.sensitive:
+            plain_names = [column_name(header, position) for position, (header, _) in enumerate(fields, 1)]
+            self._refuse_a_possible_rename(plain_names)
+            dropped = [self._protection.treatment(name) == DROP for name in plain_names]
+            protected |= {name: DROP for name, drop in zip(plain_names, dropped, strict=True) if drop}
+            fields = [
+                (n, values) for n, (_, values), drop in zip(plain_names, fields, dropped, strict=True) if not drop
+            ]
+        names = self._columns.names_for([header for header, _ in fields])
+        columns = {name: storable(values, source.decimal) for name, (_, values) in zip(names, fields, strict=True)}
+        if not self._protection.sensitive:
+            return columns, malformed
+        protected |= {name: treatment for name in names if (treatment := self._protection.treatment(name))}
+        columns = self._protection.apply(columns, malformed, source)
+        return columns, None if malformed is None else without_raw_text(malformed)
+
+    def _refuse_a_possible_rename(self, names: list[str]) -> None:
+        if not (absent := self._protection.absent(names)):
+            return
+        known = {match_key(name) for name in self._columns.types if is_source_column(name)}
+        # By position, since a file that has lost its header row has values for names.
+        new = [
+            str(position)
+            for position, name in enumerate(names, 1)
+            if match_key(name) not in known and not self._protection.declared_as(name)
+        ]
+        if new:
+            raise SourceProblem(
+                f"it lacks the sensitive column {', '.join(absent)} and has an undeclared one (position "
+                f"{', '.join(new)}) that may be the same under another name. Add that name to the sensitive column's "
+                "`from`, or declare it as a column of its own"
+            )

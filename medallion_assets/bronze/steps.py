@@ -1,0 +1,73 @@
+"""Runs a statement or a stored procedure on a connection."""
+
+import re
+from typing import Any
+
+import sqlalchemy as sa
+
+from medallion_assets.bronze.connections import connect
+from medallion_assets.bronze.statements import bound, parameter_names
+from medallion_assets.catalog import StepTable
+from medallion_assets.catalog.model import Step
+from medallion_assets.catalog.project import Window
+from medallion_assets.errors import MedallionError
+from medallion_assets.lake.workspace import Result, Workspace
+from medallion_assets.records import Attempt
+
+_NAME_PART = r"(?:[^\W\d][\w$#]*|\"[^\"]+\"|\[[^\]]+\]|`[^`]+`)"
+_PROCEDURE_NAME = re.compile(rf"{_NAME_PART}(?:\.{_NAME_PART})*")
+
+
+def run_step(workspace: Workspace, table: StepTable, previous: Attempt | None) -> Result:
+    if not _is_due(workspace, table, previous):
+        return Result("unchanged", "Nothing that it follows has changed since it last ran.")
+    step, catalog = table.spec, workspace.catalog
+    # A failing statement quotes rows, which may be those of any table that is read from this connection.
+    is_private = any(
+        other.restricted or catalog.hidden_columns(other)
+        for other in catalog.tables.values()
+        if any(source.connection == step.connection for source in getattr(other.spec, "sources", ()))
+    )
+    with connect(catalog, step.connection, withhold_values=is_private) as connection:
+        dialect = connection.dialect.name
+        sql, arguments = (step.statement, {}) if step.statement is not None else procedure_call(step, dialect)
+        for name in parameter_names(sql):
+            if isinstance(catalog.parameters.get(name), Window):
+                raise MedallionError(f"`:{name}` is a sliding window, which only a feed's query can use.")
+        changed = _execute(connection, bound(sql, workspace.parameters | arguments, dialect))
+    if step.procedure:
+        return Result("built", f"Called {step.procedure} on `{step.connection}`.")
+    return Result("built", f"Ran on `{step.connection}`." + (f" Rows affected: {changed:,}." if changed >= 0 else ""))
+
+
+def _is_due(workspace: Workspace, table: StepTable, previous: Attempt | None) -> bool:
+    if workspace.options.force or not table.inputs or table.spec.refresh or previous is None:
+        return True
+    return not previous.succeeded or previous.fingerprint != workspace.fingerprint
+
+
+def procedure_call(step: Step, dialect: str) -> tuple[str, dict[str, Any]]:
+    """The call in this dialect, and the values of its literal arguments."""
+    if dialect == "sqlite":
+        raise MedallionError("SQLite has no stored procedures: use `statement`.")
+    if not _PROCEDURE_NAME.fullmatch(step.procedure or ""):
+        raise MedallionError(f"`{step.procedure}` is not a procedure's name. Its arguments go under `arguments`.")
+    marks, values = [], {}
+    for position, argument in enumerate(step.arguments):
+        if isinstance(argument, str) and re.fullmatch(r":[A-Za-z]\w*", argument):
+            marks.append(argument)
+        else:
+            marks.append(f":step_argument_{position}")
+            values[f"step_argument_{position}"] = argument
+    if dialect == "mssql":
+        return f"exec {step.procedure} {', '.join(marks)}".strip(), values
+    return f"call {step.procedure}({', '.join(marks)})", values
+
+
+def _execute(connection: sa.Connection, statement: sa.TextClause) -> int:
+    # A procedure may commit for itself, which it cannot do inside our transaction. One statement is atomic anyway.
+    result = connection.execution_options(isolation_level="AUTOCOMMIT").execute(statement)
+    changed = result.rowcount
+    for _ in result if result.returns_rows else ():
+        pass  # Some drivers only do the work as its rows are fetched.
+    return changed

@@ -1,0 +1,97 @@
+"""Turns a source's values into types that every Delta reader opens, without losing any."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+INSTANT = pa.timestamp("us", "UTC")
+MAX_PRECISION = 38
+_WIDER = {
+    pa.uint8(): pa.int16(),
+    pa.uint16(): pa.int32(),
+    pa.uint32(): pa.int64(),
+    pa.uint64(): pa.decimal128(20, 0),
+    pa.float16(): pa.float32(),
+    pa.date64(): pa.date32(),
+    pa.large_string(): pa.string(),
+    pa.string_view(): pa.string(),
+    pa.large_binary(): pa.binary(),
+    pa.binary_view(): pa.binary(),
+}
+_KEPT = {
+    pa.null(), pa.string(), pa.binary(), pa.bool_(), pa.date32(),
+    pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.float32(), pa.float64(),
+}  # fmt: skip
+
+
+def storable(values: pa.Array, decimal_mark: str | None) -> pa.Array:
+    kind = values.type
+    if isinstance(kind, pa.UuidType):
+        return as_text(values)
+    if isinstance(kind, pa.BaseExtensionType):
+        return storable(values.storage, decimal_mark)
+    if types.is_dictionary(kind):
+        return storable(values.dictionary_decode(), decimal_mark)
+    if kind in _KEPT:
+        return values
+    if kind in _WIDER:
+        return values.cast(_WIDER[kind])
+    if types.is_fixed_size_binary(kind):
+        return values.cast(pa.binary())
+    if types.is_decimal(kind) and 0 <= kind.scale <= kind.precision <= MAX_PRECISION:
+        return values.cast(pa.decimal128(kind.precision, kind.scale))
+    if types.is_timestamp(kind) and kind.tz:
+        return values.cast(options=pc.CastOptions(INSTANT, allow_time_truncate=True))
+    return as_text(values, decimal_mark)
+
+
+def as_text(values: pa.Array, decimal_mark: str | None = None) -> pa.Array:
+    kind = values.type
+    if types.is_decimal(kind) or types.is_floating(kind):
+        text = values.cast(pa.string())
+        if types.is_decimal(kind) and pc.any(pc.match_substring(text, "E")).as_py():
+            text = pa.array([None if value is None else f"{value:f}" for value in values.to_pylist()], pa.string())
+        return pc.replace_substring(text, ".", ",") if decimal_mark == "," else text
+    if types.is_timestamp(kind) or types.is_time(kind):
+        # Without its trailing zeros a time reads the same whatever unit the source kept it in.
+        text = pc.replace_substring_regex(values.cast(pa.string()), r"(\.\d*?)0+(Z?)$", r"\1\2")
+        return pc.replace_substring_regex(text, r"\.(Z?)$", r"\1")
+    if types.is_nested(kind) or types.is_binary(kind) or types.is_duration(kind) or isinstance(kind, pa.UuidType):
+        return pa.array(map(text_of, values.to_pylist()), pa.string())
+    return values.cast(pa.string())
+
+
+def text_of(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    if isinstance(value, dict | list | tuple | bool):
+        return json.dumps(value, default=text_of, ensure_ascii=False)
+    return str(value)
+
+
+def fitted(values: pa.Array, kind: pa.DataType, decimal_mark: str | None) -> pa.Array | None:
+    """The same values as `kind`, or None if that type cannot hold them exactly."""
+    if values.type == kind:
+        return values
+    if values.null_count == len(values):
+        return pa.nulls(len(values), kind)
+    if kind == pa.string():
+        return as_text(values, decimal_mark)
+    is_exact = types.is_integer(values.type) or types.is_decimal(values.type)
+    if not (
+        (is_exact and (types.is_integer(kind) or types.is_decimal(kind)))
+        or (types.is_integer(values.type) and kind == pa.float64())
+    ):
+        return None
+    try:
+        # Arrow casts an integer only to a decimal that has room for every integer of its type.
+        return (
+            values.cast(pa.decimal128(19, 0)) if types.is_integer(values.type) and types.is_decimal(kind) else values
+        ).cast(kind)
+    except pa.ArrowInvalid:
+        return None
