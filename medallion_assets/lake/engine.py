@@ -1,5 +1,6 @@
 """What the layers ask of an engine: read files, stage a frame, publish a change."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,11 +8,11 @@ from functools import cached_property
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 
 from medallion_assets.errors import MedallionError
-from medallion_assets.lake.lake import Lake
-from medallion_assets.lake.layout import Split, files_holding
+from medallion_assets.lake.lake import Lake, commit_properties, next_state
+from medallion_assets.lake.layout import Split, files_holding, split_like
 from medallion_assets.lake.snapshot import FileSet, Snapshot
 from medallion_assets.lake.sql import quoted
 from medallion_assets.records import TableState
@@ -20,6 +21,9 @@ SessionFactory = Callable[[dict[str, str]], SparkSession]
 """Opens a session with the given Spark settings. In a Dagster run, this is dagster-pyspark's resource."""
 
 _FILE_NUMBER = "_file_number"
+_STORED_AS = {"void": "string", "timestamp_ntz": "timestamp"}
+# As a type, at any depth, and not as the name of a struct's field.
+_UNSTORABLE = re.compile(r"(^|[<:,])(void|timestamp_ntz|variant|interval|time|geometry|geography)($|[ (>,])")
 FORBIDDEN_IN_NAMES = " ,;{}()\n\t="
 
 
@@ -64,6 +68,26 @@ def _nullable(kind: pa.DataType) -> pa.DataType:
     return kind
 
 
+def _storable(frame: DataFrame) -> DataFrame:
+    """A bare `null` has no type, and a timestamp without a zone needs a table feature that many readers lack."""
+    casts = {name: _STORED_AS[kind] for name, kind in frame.dtypes if kind in _STORED_AS}
+    if not casts:
+        return frame
+    return frame.selectExpr(
+        *(f"cast({quoted(c)} as {casts[c]}) as {quoted(c)}" if c in casts else quoted(c) for c in frame.columns)
+    )
+
+
+def _delta_schema(frame: DataFrame) -> pa.Schema:
+    fields = []
+    for field in frame.schema:
+        kind = field.dataType.simpleString()
+        if _UNSTORABLE.search(kind):
+            raise MedallionError(f"Column {field.name} has the type {kind}, which Delta cannot store here. Cast it.")
+        fields.append(pa.field(field.name, _nullable(to_arrow_type(field.dataType, timezone="UTC"))))
+    return pa.schema(fields)
+
+
 class Engine(ABC):
     """Starts on first use, so that a run with nothing to do never pays for it."""
 
@@ -88,30 +112,66 @@ class Engine(ABC):
     def publish(self, name: str, base: Snapshot | None, change: Change, state: TableState) -> Snapshot:
         """One commit directly on top of `base`, or WriteConflict. The staged files are used up."""
 
+    def publish_files(self, name: str, base: Snapshot | None, change: Change, state: TableState) -> Snapshot:
+        """A publish in which the engine rewrites the files that change, and delta-rs only adds the log entry."""
+        if base is None or not isinstance(change, Replace):
+            return self.lake.commit(name, base, state, change.rows, overwrite=isinstance(change, Overwrite))
+        touched = self.touched(base, change)
+        if not touched.files:
+            return self.lake.commit(name, base, state, change.rows)
+        with self.lake.staging(name) as folder:
+            rewritten = self.surviving(touched, change).unionByName(self.read(change.rows))
+            ordered_by = next((c for c in change.columns if not c.startswith("_")), change.columns[0])
+            files = self.stage(rewritten, folder, split_like(base, touched.files, ordered_by))
+            return self.lake.commit(name, base, state, files, remove=touched.files)
+
+    def z_order(self, base: Snapshot, columns: Sequence[str], target_bytes: int) -> None:
+        """Rewrite the table so that rows that are close in all these columns share a file. No row changes."""
+        state = next_state(base, base.state)
+        self.lake.swap(
+            base.name,
+            base,
+            state,
+            lambda: self.lake.reopen(base).optimize.z_order(
+                columns, target_size=target_bytes, commit_properties=commit_properties(state)
+            ),
+        )
+
     def uri(self, path: str) -> str:
         return self.lake.store.uri(path)
 
     def read(self, data: FileSet) -> DataFrame:
         """Exactly these files, which pins the version. A column that a file lacks reads as null."""
-        schema = from_arrow_schema(data.schema)
         if not data.files:
-            return self.spark.createDataFrame([], schema)
-        frame = self.spark.read.schema(schema).parquet(*(self.uri(file.path) for file in data.files))
-        return frame.selectExpr(*map(quoted, data.schema.names))
+            return self._empty(data.schema)
+        reader = self.spark.read.schema(from_arrow_schema(data.schema))
+        return reader.parquet(*(self.uri(file.path) for file in data.files)).selectExpr(*map(quoted, data.schema.names))
+
+    def _empty(self, schema: pa.Schema) -> DataFrame:
+        return self.spark.createDataFrame([], from_arrow_schema(schema))
 
     def stage(self, frame: DataFrame, folder: str, split: Split | None = None) -> FileSet:
         """Compute a frame into files. What is audited and then published is these files, never a second computation."""
-        try:
-            fields = to_arrow_schema(frame.schema, timezone="UTC")
-        except TypeError as error:
-            raise MedallionError(f"a column has a type that Delta cannot store: {error}") from None
-        schema = pa.schema([pa.field(field.name, _nullable(field.type)) for field in fields])
-        if split and split.edges:
-            writer = frame.selectExpr("*", f"{split.sql} as {_FILE_NUMBER}").write.partitionBy(_FILE_NUMBER)
+        return self._stage(frame, folder, split.sql if split and split.edges else None)
+
+    def stage_evenly(self, frame: DataFrame, folder: str, files: int) -> FileSet:
+        """As `stage`, into this many files of about one size."""
+        return self._stage(frame, folder, "0" if files == 1 else f"cast(floor(rand(0) * {files}) as int)")
+
+    def _stage(self, frame: DataFrame, folder: str, file_number: str | None) -> FileSet:
+        frame = _storable(frame)
+        schema = _delta_schema(frame)
+        if file_number:
+            numbered = frame.selectExpr("*", f"{file_number} as {_FILE_NUMBER}")
+            writer = self._gathered(numbered, _FILE_NUMBER).write.partitionBy(_FILE_NUMBER)
         else:
             writer = frame.write
         writer.option("compression", "snappy").parquet(self.uri(folder))
         return self.lake.staged_files(folder, schema)
+
+    def _gathered(self, frame: DataFrame, column: str) -> DataFrame:
+        """The frame, arranged so that a partitioned write makes one file per value of `column`."""
+        return frame
 
     def touched(self, base: Snapshot, change: Replace) -> FileSet:
         return files_holding(self.lake.store, base, change.keys, change.columns)

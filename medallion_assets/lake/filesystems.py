@@ -2,6 +2,8 @@
 
 import pyarrow.fs as pafs
 
+from medallion_assets.lake.object_stores import access_to
+
 
 def is_remote(url: str) -> bool:
     return "://" in url
@@ -9,10 +11,12 @@ def is_remote(url: str) -> bool:
 
 def storage_options(url: str) -> dict[str, str]:
     """What delta-rs needs to reach `url`."""
-    return {}
+    return access_to(url).options if is_remote(url) else {}
 
 
 def open_filesystem(url: str) -> pafs.FileSystem:
     """A file system whose root is `url`, an absolute path or a URL."""
-    filesystem, root = pafs.FileSystem.from_uri(url) if is_remote(url) else (pafs.LocalFileSystem(), url)
-    return pafs.SubTreeFileSystem(root, filesystem)
+    if not is_remote(url):
+        return pafs.SubTreeFileSystem(url, pafs.LocalFileSystem())
+    access = access_to(url)
+    return pafs.SubTreeFileSystem(access.path, access.filesystem())

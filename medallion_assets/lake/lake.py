@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,8 +23,13 @@ from medallion_assets.records import TableState, new_id, now
 
 INTERNAL = "_medallion"
 STAGING = f"{INTERNAL}/staging"
-# State lives in commits, so only maintenance, which copies it forward first, may clean the log.
-TABLE_PROPERTIES = {"delta.enableExpiredLogCleanup": "false", "delta.checkpointInterval": "20"}
+TABLE_PROPERTIES = {
+    # State lives in commits, so only maintenance, which knows the commit that holds it, may clean the log.
+    "delta.enableExpiredLogCleanup": "false",
+    "delta.checkpointInterval": "20",
+    # Files are pruned by `_batch_id`, which can stand beyond the 32 columns that Delta indexes by default.
+    "delta.dataSkippingNumIndexedCols": "-1",
+}
 
 
 def next_state(base: Snapshot | None, state: TableState) -> TableState:
@@ -47,6 +52,16 @@ def commit_properties(state: TableState) -> CommitProperties:
 
 def conflict(name: str) -> WriteConflict:
     return WriteConflict(f"Another writer changed {name} during this build, so nothing was published. Run it again.")
+
+
+def require_fit(base: Snapshot, rows: FileSet) -> None:
+    """Adding rows with a column that the table lacks would drop its values without a word."""
+    columns = {field.name: field.type for field in Schema.from_arrow(base.schema).fields}
+    if misfits := [f.name for f in Schema.from_arrow(rows.schema).fields if columns.get(f.name) != f.type]:
+        raise MedallionError(
+            f"{base.name} has no column {', '.join(misfits)} of that type, so the rows cannot be added. "
+            "Rebuild it with --full-refresh."
+        )
 
 
 class Lake:
@@ -114,23 +129,30 @@ class Lake:
         add: FileSet,
         remove: Sequence[DataFile] = (),
         overwrite: bool = False,
+        data_change: bool = True,
     ) -> Snapshot:
-        """Move staged files into a table in one commit on top of `base`. Only an overwrite can change the schema."""
+        """Move staged files into a table in one commit on top of `base`. Only an overwrite can change the schema.
+
+        `data_change=False` tells streaming readers that the same rows only moved to other files.
+        """
+        if base and not overwrite:
+            require_fit(base, add)
         state = next_state(base, state)
         schema = Schema.from_arrow(add.schema)
         self.store.make_folder(folder_of(name))
-        added = [self._move_in(name, file, add.schema) for file in add.files]
+        added = [self._move_in(name, file, add.schema, data_change) for file in add.files]
         removed = [
             RemoveAction(
                 path=file.path.removeprefix(f"{folder_of(name)}/"),
-                data_change=True,
+                data_change=data_change,
                 deletion_timestamp=int(now().timestamp() * 1000),
                 size=file.size,
                 partition_values={},
             )
             for file in remove
         ]
-        try:
+
+        def write() -> None:
             if base is None:
                 create_table_with_add_actions(
                     self.location(name),
@@ -141,13 +163,26 @@ class Lake:
                     commit_properties=commit_properties(state),
                 )
             else:
-                # A handle of its own, since a commit moves it on and `base` must stay pinned.
-                DeltaTable(self.location(name), base.version, self.store.options).create_write_transaction(
+                self.reopen(base).create_write_transaction(
                     [*added, *removed],
                     "overwrite" if overwrite else "append",
                     schema,
                     commit_properties=commit_properties(state),
                 )
+
+        return self.swap(name, base, state, write)
+
+    def reopen(self, base: Snapshot) -> DeltaTable:
+        """A handle to commit through, since a commit moves its handle on and `base` must stay pinned."""
+        delta = DeltaTable(self.location(base.name), base.version, self.store.options)
+        if delta.metadata().id != base.table_id:
+            raise conflict(base.name)
+        return delta
+
+    def swap(self, name: str, base: Snapshot | None, state: TableState, write: Callable[[], object]) -> Snapshot:
+        """Run a delta-rs operation that commits `state`, and prove that it landed directly on top of `base`."""
+        try:
+            write()
         except (CommitFailedError, DeltaError) as error:
             newest = self.snapshot(name)
             if newest and (base is None or newest.version > base.version):
@@ -164,8 +199,8 @@ class Lake:
         """Record a new state and change no rows."""
         return self.commit(base.name, base, state, base.data.only([]))
 
-    def _move_in(self, name: str, file: DataFile, schema: pa.Schema) -> AddAction:
+    def _move_in(self, name: str, file: DataFile, schema: pa.Schema, data_change: bool) -> AddAction:
         statistics = file_statistics(pq.read_metadata(file.path, filesystem=self.store.fs), schema)
         file_name = f"part-{new_id()}.parquet"
         self.store.move(file.path, f"{folder_of(name)}/{file_name}")
-        return AddAction(file_name, file.size, {}, int(now().timestamp() * 1000), True, statistics)
+        return AddAction(file_name, file.size, {}, int(now().timestamp() * 1000), data_change, statistics)

@@ -51,6 +51,10 @@ class Store:
         found = self.fs.get_file_info(pafs.FileSelector(folder, allow_not_found=True, recursive=recursive))
         return sorted((f for f in found if f.is_file and not f.base_name.startswith(".")), key=lambda f: f.path)
 
+    def folders(self, folder: str) -> list[pafs.FileInfo]:
+        found = self.fs.get_file_info(pafs.FileSelector(folder, allow_not_found=True))
+        return sorted((f for f in found if f.type == pafs.FileType.Directory), key=lambda f: f.path)
+
     def make_folder(self, folder: str) -> None:
         if self.is_local:
             Path(self.url, folder).mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,33 @@
+import click
+
+from medallion_assets.cli.project import current_catalog, project_option
+from medallion_assets.errors import UsageError
+from medallion_assets.lake.lake import Lake
+from medallion_assets.lake.restore import restore, versions
+
+_LISTED_VERSIONS = 20
+
+
+@click.command("restore")
+@click.argument("table")
+@click.option("--version", type=click.IntRange(min=0), help="The version to go back to. Without it, lists versions.")
+@project_option
+def command(table: str, version: int | None) -> None:
+    """Roll a gold table back to an earlier version.
+
+    The rollback holds until an input or the definition changes, or `medallion run --force` rebuilds the table.
+    """
+    catalog = current_catalog()
+    lake, chosen = Lake.of(catalog), catalog.table(table)
+    if version is None:
+        for found in versions(lake, chosen, _LISTED_VERSIONS):
+            published_at = found.state.published_at.astimezone(catalog.timezone)
+            origin = "" if found.state.restored_from is None else f"  restored from {found.state.restored_from}"
+            click.echo(f"{found.version:>6}  {published_at:%Y-%m-%d %H:%M %Z}  {found.rows:>12,} rows{origin}")
+        raise UsageError("Choose a version with --version.")
+    restored = restore(lake, chosen, version)
+    click.echo(
+        f"{chosen.name} has the {restored.rows:,} rows of version {version} again, as version {restored.version}."
+    )
+    if dependants := catalog.dependants[chosen.name]:
+        click.echo(f"The next run rebuilds {', '.join(dependants)}.")
