@@ -21,6 +21,7 @@ class Load:
     staging: Staging
     memo: Memo
     windows: WindowMarks
+    was_rewritten: bool
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     absences: list[str] = field(default_factory=list)

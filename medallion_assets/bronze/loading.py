@@ -1,16 +1,19 @@
 """Loads what a feed's sources have delivered into its bronze table."""
 
+from medallion_assets.bronze.databases import stage_extracts
 from medallion_assets.bronze.files import stage_files
 from medallion_assets.bronze.load import Load
 from medallion_assets.bronze.memo import read_memo, write_memo
 from medallion_assets.bronze.publishing import publish
+from medallion_assets.bronze.rewriting import newly_sensitive, protect_earlier_rows, tag_earlier_rows
 from medallion_assets.bronze.sensitive import Protection
 from medallion_assets.bronze.staging import Staging
 from medallion_assets.catalog import BronzeTable
 from medallion_assets.errors import MedallionError
 from medallion_assets.lake.manifest import read_batches
+from medallion_assets.lake.snapshot import Snapshot
 from medallion_assets.lake.workspace import Result, Workspace
-from medallion_assets.records import CheckResult
+from medallion_assets.records import SOURCE, CheckResult
 
 _MAX_LISTED = 20
 
@@ -20,6 +23,7 @@ def load_bronze(workspace: Workspace, table: BronzeTable) -> Result:
     memo_before = load.memo.model_copy(deep=True)
     try:
         stage_files(load)
+        stage_extracts(load)
         check = _sources_read(load)
         snapshot = publish(load, [check]) if load.staging.batches else load.base
     except BaseException:
@@ -40,16 +44,38 @@ def _begin(workspace: Workspace, table: BronzeTable) -> Load:
         raise MedallionError(
             f"{lake.location(table.name)} holds a table that Medallion did not load. Move it, or rename the feed."
         )
+    notes: list[str] = []
+    found = base
+    if base:
+        base = _bring_in_line(workspace, table, base, protection, notes)
     loaded, memo = read_batches(lake, base), read_memo(lake, table.name)
     marks = {} if base is None else memo.windows if memo.windows_data_id == base.state.data_id else base.state.windows
     staging = Staging(lake.store, workspace.folder, table.spec, protection, base, loaded)
-    load = Load(workspace, table, base, loaded, staging, memo, dict(marks))
-    if base and base.edited:
-        load.notes.append(
-            f"Another program changed {table.name}: it has {base.rows:,} rows, and {sum(b.rows for b in loaded):,} "
+    return Load(
+        workspace, table, base, loaded, staging, memo, dict(marks), was_rewritten=base is not found, notes=notes
+    )
+
+
+def _bring_in_line(
+    workspace: Workspace, table: BronzeTable, base: Snapshot, protection: Protection, notes: list[str]
+) -> Snapshot:
+    """Check the rows that the table has against its manifest and its declaration."""
+    batches = read_batches(workspace.lake, base)
+    if base.edited:
+        notes.append(
+            f"Another program changed {table.name}: it has {base.rows:,} rows, and {sum(b.rows for b in batches):,} "
             "were loaded. Nothing is loaded again to make up for that. Silver follows the change on --full-refresh."
         )
-    return load
+    if exposed := newly_sensitive(table, protection, batches):
+        base = protect_earlier_rows(workspace, table, base, protection, exposed)
+        notes.append(
+            f"The stored values of {', '.join(exposed)} were hashed or dropped. Earlier versions of this table, and "
+            "of those built from it, hold the plain values until maintenance removes their files and log entries."
+        )
+    if table.spec.is_tagged and SOURCE not in base.schema.names:
+        base = tag_earlier_rows(workspace, table, base)
+        notes.append(f"The rows loaded so far were given their `{SOURCE}`.")
+    return base
 
 
 def _listed(lines: list[str]) -> list[str]:
@@ -81,6 +107,8 @@ def _result(load: Load, check: CheckResult) -> Result:
         return Result("partial", f"{check.message} {summary}" if batches else check.message, [check], notes)
     if batches:
         return Result("built", summary, [check], notes)
+    if load.was_rewritten:
+        return Result("built", "Nothing new was delivered. Earlier rows were rewritten.", [check], notes)
     if load.base is None:
         return Result("absent", " ".join(_listed(load.absences)), [check])
     return Result("unchanged", "Nothing new was delivered.", [check], notes)

@@ -1,7 +1,7 @@
 """Hashes or drops sensitive columns while rows are still in memory."""
 
 import hmac
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -65,24 +65,30 @@ class Protection:
             return column.sensitive
         return f"hash:{column.normalize}:{hmac.digest(self._key, b'medallion key id', 'sha256').hex()[:12]}"
 
-    def absent(self, names: Iterable[str]) -> list[str]:
-        """The sensitive columns that none of these source columns is."""
-        present = {declared for name in names for declared in self.declared_as(name)}
-        return [name for name in self.sensitive if name not in present]
+    def may_have_become(self, values: pa.Array, columns: Sequence[tuple[str, pa.Array]], is_first: bool) -> str | None:
+        """A sensitive column that is absent, or is empty wherever this other column has a value."""
+        filled = _filled(values)
+        for sensitive in self.sensitive:
+            found = [_filled(other) for name, other in columns if sensitive in self.declared_as(name)]
+            if not found:
+                return sensitive
+            # In a first delivery every column is new, and one that is simply unused says nothing about the others.
+            is_unused = is_first and not any(other.true_count for other in found)
+            if filled.true_count and not is_unused and not any(pc.and_(filled, other).true_count for other in found):
+                return sensitive
+        return None
 
     def apply(self, columns: Mapping[str, pa.Array], malformed: pa.Array | None, source: Source) -> dict[str, pa.Array]:
+        """For columns among which none is to be dropped."""
         kept = {}
         for name, values in columns.items():
-            treatment = self.treatment(name)
-            if treatment == DROP:
-                continue
             if malformed is not None:
                 # A malformed row's fields may have shifted, so any of them could be the sensitive one.
                 values = pc.if_else(pc.is_null(malformed), values, pa.scalar(None, values.type))
-            kept[name] = self._hashed(name, values, source) if treatment else values
+            kept[name] = self.hashed(name, values, source) if self.treatment(name) else values
         return kept
 
-    def _hashed(self, name: str, values: pa.Array, source: Source) -> pa.Array:
+    def hashed(self, name: str, values: pa.Array, source: Source) -> pa.Array:
         columns = [self._feed.columns[declared] for declared in self.declared_as(name)]
         markers = {"", *source.null_values, *(marker for column in columns for marker in column.null_values)}
         normalize = columns[0].normalize
@@ -99,6 +105,10 @@ class Protection:
 
         encoded = as_text(values).dictionary_encode()
         return pa.array(map(digest, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+
+
+def _filled(values: pa.Array) -> pa.Array:
+    return pc.not_equal(values, "").fill_null(False) if values.type == pa.string() else pc.is_valid(values)
 
 
 def without_raw_text(malformed: pa.Array) -> pa.Array:

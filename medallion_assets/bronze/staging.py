@@ -132,35 +132,28 @@ class Staging:
         if source.path is not None and MALFORMED in chunk.schema.names:
             marks = fields.pop(max(i for i, (header, _) in enumerate(fields) if header == MALFORMED))[1]
             malformed = marks.cast(pa.string()) if marks.null_count < len(marks) else None
+        fields = [(header, storable(values, source.decimal)) for header, values in fields]
         if self._protection.sensitive:
-            plain_names = [column_name(header, position) for position, (header, _) in enumerate(fields, 1)]
-            self._refuse_a_possible_rename(plain_names)
-            dropped = [self._protection.treatment(name) == DROP for name in plain_names]
-            protected |= {name: DROP for name, drop in zip(plain_names, dropped, strict=True) if drop}
-            fields = [
-                (n, values) for n, (_, values), drop in zip(plain_names, fields, dropped, strict=True) if not drop
-            ]
+            fields = [(column_name(header, position), values) for position, (header, values) in enumerate(fields, 1)]
+            self._refuse_a_possible_rename(fields)
+            protected |= {name: DROP for name, _ in fields if self._protection.treatment(name) == DROP}
+            fields = [(name, values) for name, values in fields if protected.get(name) != DROP]
         names = self._columns.names_for([header for header, _ in fields])
-        columns = {name: storable(values, source.decimal) for name, (_, values) in zip(names, fields, strict=True)}
+        columns = {name: values for name, (_, values) in zip(names, fields, strict=True)}
         if not self._protection.sensitive:
             return columns, malformed
         protected |= {name: treatment for name in names if (treatment := self._protection.treatment(name))}
         columns = self._protection.apply(columns, malformed, source)
         return columns, None if malformed is None else without_raw_text(malformed)
 
-    def _refuse_a_possible_rename(self, names: list[str]) -> None:
-        if not (absent := self._protection.absent(names)):
-            return
+    def _refuse_a_possible_rename(self, fields: list[tuple[str, pa.Array]]) -> None:
         known = {match_key(name) for name in self._columns.types if is_source_column(name)}
-        # By position, since a file that has lost its header row has values for names.
-        new = [
-            str(position)
-            for position, name in enumerate(names, 1)
-            if match_key(name) not in known and not self._protection.declared_as(name)
-        ]
-        if new:
-            raise SourceProblem(
-                f"it lacks the sensitive column {', '.join(absent)} and has an undeclared one (position "
-                f"{', '.join(new)}) that may be the same under another name. Add that name to the sensitive column's "
-                "`from`, or declare it as a column of its own"
-            )
+        for position, (name, values) in enumerate(fields, 1):
+            if match_key(name) in known or self._protection.declared_as(name):
+                continue
+            # Named by position, since a file that has lost its header row has values for names.
+            if sensitive := self._protection.may_have_become(values, fields, is_first=not known):
+                raise SourceProblem(
+                    f"its column {position} is new, and may be the sensitive column {sensitive} under another name. "
+                    f"Add that name to the `from` of {sensitive}, or declare it as a column of its own"
+                )

@@ -17,7 +17,9 @@ _PART = re.compile(
     re.DOTALL,
 )
 # What SQLAlchemy would take for a parameter, even inside quotes.
-_LOOKS_BOUND = re.compile(r"(?<![:\w$\\]):[\w$]+(?![:\w$])")
+_LOOKS_BOUND = re.compile(r"(?<![:\w\\]):\w+(?![:\w])")
+# The database works out the type, as it does for a literal, so that text can be compared with a date.
+_UNTYPED = sa.types.NullType()
 
 
 def parameter_names(sql: str) -> list[str]:
@@ -32,11 +34,11 @@ def bound(sql: str, parameters: Mapping[str, Any], dialect: str) -> sa.TextClaus
             raise MedallionError(f"there is no parameter `{name}`.{nearest(name, parameters)}")
         value = parameters[name]
         if not isinstance(value, list):
-            values.append(sa.bindparam(name, _for_driver(value, dialect)))
+            values.append(sa.bindparam(name, _for_driver(value, dialect), _UNTYPED))
         elif any(isinstance(item, dict) for item in value):
             raise MedallionError(f"`:{name}` is a list of rows, which cannot be sent to a database.")
         else:
-            values.append(sa.bindparam(name, [_for_driver(item, dialect) for item in value], expanding=True))
+            values.append(sa.bindparam(name, [_for_driver(item, dialect) for item in value], _UNTYPED, expanding=True))
 
     def marked(part: re.Match[str]) -> str:
         # The space keeps `:since::date` a parameter and a cast.

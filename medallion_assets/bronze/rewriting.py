@@ -1,0 +1,150 @@
+"""The two changes of a declaration that reach back into rows already loaded: source tags and `sensitive`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from medallion_assets.bronze.parquet import ParquetFiles
+from medallion_assets.bronze.sensitive import DROP, Protection, without_raw_text
+from medallion_assets.bronze.values import as_text
+from medallion_assets.catalog import BronzeTable
+from medallion_assets.catalog.feed import Feed, Source
+from medallion_assets.errors import MedallionError
+from medallion_assets.lake.engine import Overwrite
+from medallion_assets.lake.manifest import read_batches, write_batches
+from medallion_assets.lake.snapshot import FileSet, Snapshot
+from medallion_assets.lake.workspace import Workspace
+from medallion_assets.records import BATCH_ID, BRONZE_COLUMNS, MALFORMED, SOURCE, TEXT_SIBLING, Batch, new_id, now
+
+
+def tag_earlier_rows(workspace: Workspace, table: BronzeTable, base: Snapshot) -> Snapshot:
+    """When a feed gains tags, the rows of its one source so far get that source's."""
+    batches = read_batches(workspace.lake, base)
+    earlier = batches[-1].source
+    tag = _successor(table.spec, earlier).tag
+    return _rewrite(
+        workspace,
+        base,
+        base.schema.append(pa.field(SOURCE, pa.string())),
+        lambda rows: rows.append_column(SOURCE, pa.repeat(tag, rows.num_rows)),
+        [batch.model_copy(update={"source": tag}) for batch in batches],
+        windows={tag: base.state.windows[earlier]} if earlier in base.state.windows else {},
+    )
+
+
+def _successor(feed: Feed, connection: str) -> Source:
+    for found in (
+        [source for source in feed.sources if source.tag == connection],
+        [source for source in feed.sources if source.connection == connection],
+        feed.sources,
+    ):
+        if len(found) == 1:
+            return found[0]
+    raise MedallionError(
+        f"The rows loaded so far came from connection `{connection}`, and it is not clear which of the sources that "
+        "was. Declare that source alone with its `name` and run once, then add the others."
+    )
+
+
+def newly_sensitive(table: BronzeTable, protection: Protection, batches: list[Batch]) -> list[str]:
+    """The stored columns that have to be hashed or dropped. Raises where stored hashes cannot be made to agree."""
+    stored = dict.fromkeys((name, batch.protected.get(name)) for batch in batches for name in batch.columns)
+    exposed = []
+    for name, before in stored:
+        wanted = protection.treatment(name)
+        if wanted == before:
+            continue
+        if before is None or wanted == DROP:
+            exposed.append(name)
+            continue
+        if wanted is None:
+            change = "is no longer declared `sensitive: hash`"
+        elif wanted.split(":")[1] != before.split(":")[1]:
+            change = f"was hashed with `normalize: {before.split(':')[1]}`"
+        else:
+            change = "was hashed under another key"
+        raise MedallionError(
+            f"Column {name} of {table.name} {change}, so new values would not match the stored ones. Nothing was "
+            "loaded. Undo the change, or delete the bronze table's folder to load everything again."
+        )
+    return list(dict.fromkeys(exposed))
+
+
+def protect_earlier_rows(
+    workspace: Workspace, table: BronzeTable, base: Snapshot, protection: Protection, names: list[str]
+) -> Snapshot:
+    if not (workspace.options.accept and workspace.options.full_refresh):
+        raise MedallionError(
+            f"{table.name} already holds values of {', '.join(names)}, from before the present `sensitive` setting. "
+            "Nothing was loaded. To hash or drop them for good, run once with --accept --full-refresh."
+        )
+    batches = read_batches(workspace.lake, base)
+    treatments = {name: protection.treatment(name) or "" for name in names}
+    dropped = [name for name in names if treatments[name] == DROP]
+    removed = {*dropped, *(name + TEXT_SIBLING for name in names)}
+    schema = pa.schema(
+        [(f.name, pa.string() if f.name in names else f.type) for f in base.schema if f.name not in removed]
+    )
+    sources = {source.tag: source for source in table.spec.sources}
+    source_of = {batch.id: sources.get(batch.source, table.spec.sources[0]) for batch in batches}
+
+    def protect(rows: pa.RecordBatch) -> pa.RecordBatch:
+        columns = {name: rows[name] for name in schema.names}
+        for name in set(names) - removed:
+            parts = [as_text(rows[part]) for part in (name, name + TEXT_SIBLING) if part in rows.schema.names]
+            source = source_of.get(rows[BATCH_ID][0].as_py(), table.spec.sources[0])
+            columns[name] = protection.hashed(name, pc.coalesce(*parts), source)
+        if MALFORMED in columns:
+            whole = pc.is_null(rows[MALFORMED])
+            for name in columns.keys() - BRONZE_COLUMNS:
+                columns[name] = pc.if_else(whole, columns[name], pa.scalar(None, columns[name].type))
+            columns[MALFORMED] = without_raw_text(rows[MALFORMED])
+        return pa.record_batch(columns)
+
+    protected = [
+        batch.model_copy(
+            update={
+                "columns": [name for name in batch.columns if name not in dropped],
+                "protected": batch.protected | {name: treatments[name] for name in names if name in batch.columns},
+            }
+        )
+        for batch in batches
+    ]
+    return _rewrite(workspace, base, schema, protect, protected)
+
+
+def _rewrite(
+    workspace: Workspace,
+    base: Snapshot,
+    schema: pa.Schema,
+    change: Callable[[pa.RecordBatch], pa.RecordBatch],
+    batches: list[Batch],
+    **state: Any,
+) -> Snapshot:
+    files = ParquetFiles(workspace.lake.store, workspace.folder)
+    try:
+        for rows in _rows_by_batch(workspace, base):
+            files.add(pa.table(change(rows)))
+        staged = FileSet(schema, files.finish())
+    except BaseException:
+        files.discard()
+        raise
+    manifest = write_batches(workspace.lake, base.name, batches)
+    state |= {"manifest": manifest, "data_id": new_id(), "published_at": now()}
+    return workspace.engine.publish(base.name, base, Overwrite(staged), base.state.model_copy(update=state))
+
+
+def _rows_by_batch(workspace: Workspace, base: Snapshot) -> Iterator[pa.RecordBatch]:
+    for file in base.data.files:
+        with pq.ParquetFile(file.path, filesystem=workspace.lake.store.fs, coerce_int96_timestamp_unit="us") as parquet:
+            for stored in parquet.iter_batches():
+                present = set(stored.schema.names)
+                columns = [stored[n] if n in present else pa.nulls(stored.num_rows) for n in base.schema.names]
+                rows = pa.record_batch(columns, base.schema.names).cast(base.schema)
+                start = 0
+                for end in pc.run_end_encode(rows[BATCH_ID]).run_ends.to_pylist():
+                    yield rows.slice(start, end - start)
+                    start = end
