@@ -12,7 +12,7 @@ from medallion_assets.records import BRONZE_COLUMNS, TEXT_SIBLING
 
 _RESERVED = {
     *BRONZE_COLUMNS, records.REASON, records.IS_DELETED,
-    records.VALID_FROM, records.VALID_TO, records.IS_CURRENT, records.LAST_SEEN,
+    records.VALID_FROM, records.VALID_TO, records.IS_CURRENT,
 }  # fmt: skip
 _FORBIDDEN = re.compile(r"[\s,;{}()=`\ufeff]+")
 

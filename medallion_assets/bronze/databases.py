@@ -63,7 +63,8 @@ def _stage_extract(load: Load, source: Source) -> None:
     previous = next(reversed(load.loaded_from(source)), None)
     marks = load.windows.get(source.tag) or load.windows.get(previous.source if previous else "", {})
     reaches = _reaches(load, source, marks, ZoneInfo(zone))
-    parameters = workspace.parameters | {name: found.start for name, found in reaches.items()}
+    starts = {name: found.start for name, found in reaches.items()}
+    parameters = {**workspace.catalog.parameters, **workspace.parameters, **starts}
     hashes = RowHashes()
     hashes_path = f"{memo_folder(load.table.name)}/{quote(source.tag, safe='')}.rows"
     with load.staging.delivery(), closing(_chunks(load, source, parameters, zone)) as chunks:

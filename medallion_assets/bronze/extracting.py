@@ -35,6 +35,8 @@ def read_chunks(
     if connection.dialect.name == "postgresql":
         connection.execute(sa.text("set transaction read only"))
         connection.execute(sa.select(sa.func.set_config("TimeZone", zone, True)))
+    if connection.dialect.name == "sqlite":
+        connection.execute(sa.text("pragma query_only = on"))
     if is_psycopg:
         _keep_what_python_would_lose(connection)
     with connection.execute(statement, execution_options={"stream_results": True, "max_row_buffer": 1}) as result:

@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import bracex
 import pyarrow.fs as pafs
 from natsort import natsort_keygen, ns
 from wcmatch import glob
@@ -46,6 +47,19 @@ class LandedFile:
     """Changes whenever the file is written."""
 
 
+def _patterns(pattern: str) -> list[str]:
+    """One for each alternative in `{a,b}`."""
+    alternatives = [posixpath.normpath(found) for found in bracex.expand(pattern.replace("\\", "/"))]
+    if any(found.startswith(("/", "../")) for found in alternatives):
+        raise MedallionError(f"the pattern `{pattern}` must be below the folder of its connection")
+    return [re.sub(r"\*\*(?=[^/*])", "**/*", found) for found in alternatives]
+
+
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    # Brackets are common in file names, so only `*` and `?` are special.
+    return glob.compile(pattern.replace("[", "[[]"), flags=glob.GLOBSTAR | glob.IGNORECASE | glob.FORCEUNIX).match
+
+
 class Landing:
     """The files of one source."""
 
@@ -56,24 +70,28 @@ class Landing:
         self.settle = connection.settle
         self.url = catalog.locate(connection.url)
         self.filesystem = open_filesystem(self.url)
-        self.pattern = re.sub(r"\*\*(?=[^/*])", "**/*", posixpath.normpath(source.path.replace("\\", "/")))
-        if self.pattern.startswith(("/", "../")):
-            raise MedallionError(f"`path: {source.path}` must be below the folder of connection `{source.connection}`")
+        self._patterns = _patterns(source.path)
+        self._excluded = [_matcher(p) for pattern in getattr(source, "exclude", []) for p in _patterns(pattern)]
 
     def files(self) -> list[LandedFile]:
-        parts = self.pattern.split("/")
+        found = {info.path: info for pattern in self._patterns for info in self._matching(pattern)}
+        wanted = (info for path, info in found.items() if not any(excluded(path) for excluded in self._excluded))
+        return [file for info in wanted if (file := self._landed(info))]
+
+    def _matching(self, pattern: str) -> list[pafs.FileInfo]:
+        """Lists nothing above the pattern's fixed beginning."""
+        parts = pattern.split("/")
         fixed = next((index for index, part in enumerate(parts) if set(part) & set("*?")), len(parts))
-        found = self._named(parts[:fixed])
-        if rest := "/".join(parts[fixed:]):
-            # Brackets are common in file names, so only `*` and `?` are special.
-            matcher = glob.compile(rest.replace("[", "[[]"), flags=glob.GLOBSTAR | glob.IGNORECASE | glob.FORCEUNIX)
-            found = [
-                entry
-                for folder in ([info.path for info in found if not info.is_file] if fixed else [""])
-                for entry in self._list(folder, recursive="/" in rest or rest == "**")
-                if matcher.match(below := entry.path.removeprefix(folder).lstrip("/")) and not _NOT_DATA.search(below)
-            ]
-        return [file for info in found if (file := self._landed(info))]
+        found, rest = self._named(parts[:fixed]), "/".join(parts[fixed:])
+        if not rest:
+            return found
+        matches = _matcher(rest)
+        return [
+            entry
+            for folder in ([info.path for info in found if not info.is_file] if fixed else [""])
+            for entry in self._list(folder, recursive="/" in rest or rest == "**")
+            if matches(below := entry.path.removeprefix(folder).lstrip("/")) and not _NOT_DATA.search(below)
+        ]
 
     def current(self, path: str) -> LandedFile | None:
         return self._landed(self.filesystem.get_file_info(path))

@@ -1,6 +1,7 @@
 """Turns a source's values into types that every Delta reader opens, without losing any."""
 
 import json
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -52,8 +53,9 @@ def as_text(values: pa.Array, decimal_mark: str | None = None) -> pa.Array:
     kind = values.type
     if types.is_decimal(kind) or types.is_floating(kind):
         text = values.cast(pa.string())
-        if types.is_decimal(kind) and pc.any(pc.match_substring(text, "E")).as_py():
-            text = pa.array([None if value is None else f"{value:f}" for value in values.to_pylist()], pa.string())
+        if pc.any(pc.match_substring(text, "e", ignore_case=True)).as_py():
+            # Without an exponent, a long id reads and hashes the same whether it came as a number or as text.
+            text = pa.array([value and f"{Decimal(value):f}" for value in text.to_pylist()], pa.string())
         return pc.replace_substring(text, ".", ",") if decimal_mark == "," else text
     if types.is_timestamp(kind) or types.is_time(kind):
         # Without its trailing zeros a time reads the same whatever unit the source kept it in.
