@@ -1,5 +1,7 @@
 """Each table's last attempt, and a spool of all attempts that waits to be written to `ops/` in batches."""
 
+from collections.abc import Iterable
+
 from medallion_assets.lake.lake import INTERNAL, Lake
 from medallion_assets.records import Attempt
 
@@ -16,3 +18,13 @@ def record_attempt(lake: Lake, attempt: Attempt) -> None:
     content = attempt.model_dump_json().encode()
     lake.store.write(f"{SPOOL}/{attempt.id}.json", content)
     lake.store.write(f"{LATEST}/{attempt.table}.json", content)
+
+
+def spooled_attempts(lake: Lake) -> list[Attempt]:
+    contents = (lake.store.read(file.path) for file in lake.store.files(SPOOL))
+    return [Attempt.model_validate_json(content) for content in contents if content]
+
+
+def clear_spool(lake: Lake, attempts: Iterable[Attempt]) -> None:
+    for attempt in attempts:
+        lake.store.delete(f"{SPOOL}/{attempt.id}.json")

@@ -1,11 +1,15 @@
 """Whether a table's inputs let it be built, and what a reader of the run should know about them."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
-from medallion_assets.catalog import Catalog, SilverTable, Table
+from medallion_assets.catalog import BronzeTable, Catalog, SilverTable, Table
 from medallion_assets.catalog.values import describe_duration
+from medallion_assets.control.facts import oldest_delivery
+from medallion_assets.lake.lake import Lake
 from medallion_assets.lake.snapshot import Snapshot
 from medallion_assets.lake.workspace import Result
+from medallion_assets.ops.observing import LakeFacts
 from medallion_assets.records import Attempt, now
 
 Snapshots = Mapping[str, Snapshot | None]
@@ -33,6 +37,18 @@ def why_not_buildable(catalog: Catalog, table: Table, inputs: Snapshots, attempt
             cause = f": {attempt.message}" if attempt else "."
             return Result("skipped", f"It needs {name}, which has never been built{cause}")
     return None
+
+
+def input_evidence(catalog: Catalog, lake: Lake, table: Table) -> dict[str, Any]:
+    """The fields of an Attempt that say how fresh its inputs were and which files it set out to load."""
+    facts = LakeFacts(catalog, lake)
+    delivered_at = {}
+    for name, options in table.inputs.items():
+        if options.max_age and not options.optional:
+            delivery = oldest_delivery(catalog, name, lambda feed: facts[feed].state)
+            delivered_at[name] = delivery[0] if delivery else None
+    waiting = facts[table.name].waiting if isinstance(table, BronzeTable) else ()
+    return {"inputs_delivered_at": delivered_at, "files_seen": [file.key for file in waiting if file.settled]}
 
 
 def input_notes(table: Table, inputs: Snapshots, attempts: Attempts) -> Iterator[str]:

@@ -1,0 +1,53 @@
+import json
+from datetime import timedelta
+
+import click
+from tabulate import tabulate
+
+from medallion_assets.cli.moments import at_option, iso, parse_moment
+from medallion_assets.cli.project import current_catalog, project_option
+from medallion_assets.control.wording import counted, span
+from medallion_assets.lake.lake import Lake
+from medallion_assets.reporting.sla import ledger_entries, sla_summaries
+
+_HEADERS = ["table", "runs", "met", "breached", "pending", "compliance", "mean duration", "worst lateness"]
+
+
+@click.command()
+@at_option
+@click.option("--days", type=click.IntRange(1, 36500), help="How far back to look: by default 7, and all with --json.")
+@click.option("--json", "as_json", is_flag=True, help="List every tick with its verdict.")
+@project_option
+def command(at: str | None, days: int | None, as_json: bool) -> None:
+    """Report how each gold table has kept its deadlines."""
+    catalog = current_catalog()
+    lake, moment = Lake.of(catalog), parse_moment(catalog, at)
+    if as_json:
+        ticks = [
+            {
+                "table": entry.table,
+                "scheduled_at": iso(catalog, entry.scheduled_at),
+                "deadline": iso(catalog, entry.deadline),
+                "published_at": iso(catalog, entry.published_at),
+                "status": entry.status,
+                "reason": entry.reason,
+            }
+            for entry in ledger_entries(catalog, lake, moment, days)
+        ]
+        click.echo(json.dumps(ticks, indent=2))
+        return
+    days = days or 7
+    rows = [
+        [
+            *(summary.table, summary.runs, summary.met, summary.breached, summary.pending),
+            "-" if summary.compliance_pct is None else f"{summary.compliance_pct:.1f}%",
+            "-" if summary.mean_duration_seconds is None else f"{summary.mean_duration_seconds:.1f}s",
+            "-" if summary.worst_minutes_late is None else span(timedelta(minutes=summary.worst_minutes_late)),
+        ]
+        for summary in sla_summaries(catalog, lake, moment, days)
+    ]
+    if not rows:
+        click.echo("The project has no gold table, so it has no deadlines.")
+        return
+    click.echo(f"Ticks of the last {counted(days, 'day')}\n")
+    click.echo(tabulate(rows, _HEADERS, colalign=["left", *["right"] * (len(_HEADERS) - 1)]))

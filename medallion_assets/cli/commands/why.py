@@ -1,0 +1,26 @@
+import json
+
+import click
+
+from medallion_assets.cli.moments import at_option, parse_moment
+from medallion_assets.cli.project import current_catalog, project_option
+from medallion_assets.lake.lake import Lake
+from medallion_assets.reporting.sla import readiness_at
+
+
+@click.command()
+@click.argument("table")
+@at_option
+@click.option("--json", "as_json", is_flag=True, help='Print {"decision": ..., "reasons": [...]}.')
+@project_option
+def command(table: str, at: str | None, as_json: bool) -> None:
+    """Say whether a table would run, wait or be skipped, and why."""
+    catalog = current_catalog()
+    name = catalog.table(table).name
+    decision = readiness_at(catalog, Lake.of(catalog), parse_moment(catalog, at)).explain(name)
+    if as_json:
+        click.echo(json.dumps({"decision": decision.action, "reasons": decision.reasons}, indent=2))
+        return
+    click.echo(f"{name}: {decision.action}")
+    for reason in decision.reasons:
+        click.echo(f"  - {reason}")

@@ -1,0 +1,85 @@
+"""Which alerts are owed: one when a problem begins, and one when its table has recovered."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.control.ledger import Entry
+from medallion_assets.control.problems import Problem
+from medallion_assets.control.wording import clock, span
+from medallion_assets.records import Record
+
+_HEADLINES = {
+    "breached": "breached its SLA",
+    "late": "is late",
+    "blocked": "failed a blocking check",
+    "failed": "failed, and its retries are used up",
+    "partial": "has a source that cannot be read",
+    "unreadable": "cannot be read",
+}
+
+
+class Alert(Record):
+    table: str
+    owner: str
+    title: str
+    body: str
+    raised_at: datetime
+    is_recovery: bool = False
+    sent_to: list[str] = []
+    """A digest of each URL that has taken it."""
+
+
+class Announced(Record):
+    """What owners have been told."""
+
+    problems: dict[str, list[str]] = {}
+    """By table, the kinds of problem since it was last healthy."""
+    breaches_until: dict[str, datetime] = {}
+    """By table, when the last breach that has been announced ended."""
+
+
+def owed_alerts(
+    catalog: Catalog,
+    announced: Announced,
+    problems: Sequence[Problem],
+    served_late: Iterable[Entry],
+    unsettled: Iterable[str],
+    now: datetime,
+) -> tuple[list[Alert], Announced]:
+    """`served_late` holds breaches that have ended. Tables in `unsettled` have not yet shown that they recovered."""
+    alerts: list[Alert] = []
+    told = {name: list(kinds) for name, kinds in announced.problems.items() if name in catalog.enabled}
+    until = dict(announced.breaches_until)
+
+    def announce(name: str, kind: str, body: str) -> None:
+        if kind not in told.setdefault(name, []):
+            told[name].append(kind)
+            alerts.append(_alert(catalog, name, _HEADLINES[kind], body, now))
+
+    # A breach can begin and end between two looks.
+    for entry in sorted(served_late, key=lambda entry: entry.deadline):
+        assert entry.published_at is not None
+        if entry.table in catalog.enabled and (entry.table not in until or entry.published_at > until[entry.table]):
+            until[entry.table] = entry.published_at
+            late = f"was published {span(entry.published_at - entry.deadline)} after"
+            body = f"{entry.table} {late} its deadline of {clock(catalog, entry.deadline)}. {entry.reason}"
+            announce(entry.table, "breached", body)
+    for problem in problems:
+        if problem.kind in _HEADLINES:
+            announce(problem.table, problem.kind, problem.message)
+    for name in sorted(told.keys() - {problem.table for problem in problems} - set(unsettled)):
+        body = f"{name} is healthy again as of {clock(catalog, now)}."
+        alerts.append(_alert(catalog, name, "recovered", body, now).model_copy(update={"is_recovery": True}))
+        del told[name]
+    return alerts, Announced(problems=told, breaches_until=_of_declared(catalog, until))
+
+
+def _of_declared(catalog: Catalog, times: Mapping[str, datetime]) -> dict[str, datetime]:
+    return {name: time for name, time in times.items() if name in catalog.tables}
+
+
+def _alert(catalog: Catalog, name: str, headline: str, body: str, now: datetime) -> Alert:
+    owner = catalog.tables[name].owner
+    body = f"{body}\nOwner: {owner or 'none declared'}. For more, run: medallion why {name}"
+    return Alert(table=name, owner=owner, title=f"{name} {headline}", body=body, raised_at=now)

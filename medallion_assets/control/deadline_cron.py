@@ -1,0 +1,48 @@
+"""A table's deadlines as a schedule of their own, where cron can express them."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import islice, pairwise
+
+from cronsim import CronSim
+
+from medallion_assets.control.ticks import ticks_after
+
+_START = datetime(2025, 1, 1, tzinfo=UTC)
+_MINUTE, _MINUTES_A_DAY = timedelta(minutes=1), 24 * 60
+
+
+def gaps(cron: str, zone: str) -> list[timedelta]:
+    """Between consecutive ticks, over enough of them to take in weekends, short months and clock changes."""
+    return [later - earlier for earlier, later in pairwise(islice(ticks_after(cron, zone, _START), 1500))]
+
+
+def deadline_cron(cron: str, sla: timedelta) -> str | None:
+    """Fires `sla` after each tick. None if no cron does, or if a deadline would come after the next tick."""
+    if sla < _MINUTE or sla % _MINUTE or sla > min(gaps(cron, "UTC")):
+        return None
+    parsed = CronSim(cron, _START)
+    shifted = [divmod(h * 60 + m + sla // _MINUTE, _MINUTES_A_DAY) for h in parsed.hours for m in parsed.minutes]
+    hours, minutes = {time // 60 for _, time in shifted}, {time % 60 for _, time in shifted}
+    days = _shifted_days(cron, parsed, {carry for carry, _ in shifted})
+    if days is None or len(hours) * len(minutes) != len(shifted):
+        return None
+    return f"{_field(minutes, 60)} {_field(hours, 24)} {days}"
+
+
+def _shifted_days(cron: str, parsed: CronSim, carries: set[int]) -> str | None:
+    day, month, weekday = cron.split()[2:]
+    if carries == {0} or day == month == weekday == "*":
+        return f"{day} {month} {weekday}"
+    if len(carries) > 1:
+        return None
+    (carry,) = carries
+    weekdays = [number for number in parsed.weekdays if isinstance(number, int)]
+    if day == month == "*" and len(weekdays) == len(parsed.weekdays):
+        return f"* * {_field({(number + carry) % 7 for number in weekdays}, 7)}"
+    if weekday == "*" and all(1 <= number <= 28 - carry for number in parsed.days):
+        return f"{_field({number + carry for number in parsed.days}, 31)} {month} *"
+    return None
+
+
+def _field(values: set[int], possible: int) -> str:
+    return "*" if len(values) == possible else ",".join(map(str, sorted(values)))

@@ -1,0 +1,77 @@
+"""What a decision may know about a table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from medallion_assets.catalog import BronzeTable, Catalog, SilverTable, Table
+from medallion_assets.records import Attempt, TableState
+
+
+@dataclass(frozen=True)
+class LandedFile:
+    """A file that bronze has not loaded."""
+
+    key: str
+    """Changes with the file's path, size or time."""
+    modified_at: datetime
+    settled: bool = True
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    state: TableState | None = None
+    """None if the table was never published."""
+    data_id: str | None = None
+    """For a step, its last success."""
+    attempt: Attempt | None = None
+    waiting: Sequence[LandedFile] = ()
+    unreadable: str = ""
+    """Why the table, or its landing folder, could not be looked at."""
+    first_seen_at: datetime | None = None
+
+    @property
+    def new_files(self) -> list[LandedFile]:
+        """Those that no load has tried. One that was tried and is still here is unreadable."""
+        tried = set(self.attempt.files_seen) if self.attempt and self.waiting else set()
+        return [file for file in self.waiting if file.key not in tried]
+
+    @property
+    def status(self) -> str | None:
+        return self.attempt.status if self.attempt else None
+
+
+Facts = Mapping[str, TableFacts]
+
+
+def is_feed(table: Table) -> bool:
+    return isinstance(table, BronzeTable | SilverTable)
+
+
+def sources_of(catalog: Catalog, name: str) -> list[str]:
+    """The feeds whose deliveries decide how fresh a table is.
+
+    Behind a model these are the required feeds that are expected to deliver, by a `max_age` or `delivers_every`, so
+    that a static lookup does not make it stale. If none is marked so, all of them count.
+    """
+    expected: dict[str, bool] = {}
+    waiting, seen = [(name, False)], set()
+    while waiting:
+        entry = waiting.pop()
+        if entry in seen:
+            continue
+        seen.add(entry)
+        table, is_expected = catalog.tables[entry[0]], entry[1]
+        if isinstance(table, BronzeTable | SilverTable):
+            expected[table.name] = expected.get(table.name) or is_expected or table.spec.delivers_every is not None
+        else:
+            waiting += [(n, is_expected or bool(i.max_age)) for n, i in table.inputs.items() if not i.optional]
+    return sorted([feed for feed, is_expected in expected.items() if is_expected] or expected)
+
+
+def oldest_delivery(
+    catalog: Catalog, name: str, state_of: Callable[[str], TableState | None]
+) -> tuple[datetime, str] | None:
+    """When the most silent source behind a table last delivered, and that feed. None if it has no source."""
+    states = {feed: state_of(feed) for feed in sources_of(catalog, name)}
+    return min(((s.delivered_at, feed) for feed, s in states.items() if s and s.delivered_at), default=None)

@@ -1,0 +1,25 @@
+"""When a failed table is tried again."""
+
+from datetime import datetime, timedelta
+
+from medallion_assets.catalog import Catalog, Table
+from medallion_assets.records import Attempt
+
+_LONGEST_BACK_OFF = timedelta(hours=6)
+
+
+def retry_number(table: Table, attempt: Attempt) -> int:
+    """Which retry comes next, from 1. It is 0 once they are used up, and a further try starts a new round."""
+    return max(attempt.failures, 1) % (table.spec.retries + 1)
+
+
+def retry_at(catalog: Catalog, table: Table, attempt: Attempt) -> datetime | None:
+    number = retry_number(table, attempt)
+    if not number:
+        return None
+    delay = catalog.project.automation.retry_delay
+    return attempt.finished_at + min(delay * 2 ** min(number - 1, 20), max(delay, _LONGEST_BACK_OFF))
+
+
+def has_used_up_retries(table: Table, attempt: Attempt) -> bool:
+    return attempt.status in ("failed", "partial") and attempt.failures > table.spec.retries

@@ -1,0 +1,101 @@
+"""When a table is due. Every time here is a UTC instant, so that arithmetic is right across clock changes."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from itertools import takewhile
+from zoneinfo import ZoneInfo
+
+from cronsim import CronSim
+
+from medallion_assets.catalog import BronzeTable, Catalog, ModelTable, StepTable, Table
+
+NEVER = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def ticks_after(cron: str, zone: str, start: datetime) -> Iterator[datetime]:
+    """A time that the clocks skip fires when they land. A fixed time that they repeat fires once."""
+    previous = start
+    for local in CronSim(cron, start.astimezone(ZoneInfo(zone))):
+        if (tick := local.astimezone(UTC)) > previous:
+            yield tick
+            previous = tick
+
+
+def ticks_between(cron: str, zone: str, start: datetime, end: datetime) -> Iterator[datetime]:
+    """After `start`, up to and including `end`."""
+    if latest_tick(cron, zone, end) > start:
+        yield from takewhile(lambda tick: tick <= end, ticks_after(cron, zone, start))
+
+
+def latest_tick(cron: str, zone: str, moment: datetime) -> datetime:
+    """At or before `moment`."""
+    return _surrounding_ticks(cron, zone, _minute(moment))[0]
+
+
+def next_tick(cron: str, zone: str, moment: datetime) -> datetime:
+    return _surrounding_ticks(cron, zone, _minute(moment))[1]
+
+
+def _minute(moment: datetime) -> datetime:
+    return moment.astimezone(UTC).replace(second=0, microsecond=0)
+
+
+@lru_cache(maxsize=4096)
+def _surrounding_ticks(cron: str, zone: str, minute: datetime) -> tuple[datetime, datetime]:
+    # Stepping backwards is not exact around a clock change, so it only finds a place to step forwards from.
+    backwards = (local.astimezone(UTC) for local in CronSim(cron, minute.astimezone(ZoneInfo(zone)), reverse=True))
+    start = next((tick for tick in backwards if tick <= minute), minute) - timedelta(seconds=1)
+    latest = NEVER
+    for tick in ticks_after(cron, zone, start):
+        if tick > minute:
+            return latest, tick
+        latest = tick
+    return latest, datetime.max.replace(year=9000, tzinfo=UTC)
+
+
+def has_deadlines(table: Table) -> bool:
+    return isinstance(table, ModelTable) and table.layer == "gold"
+
+
+def reads_a_database(table: Table) -> bool:
+    return isinstance(table, BronzeTable) and any(source.path is None for source in table.spec.sources)
+
+
+def cadences(table: Table) -> list[str]:
+    """Empty for a table that is built when files land, or when another table needs it."""
+    if isinstance(table, BronzeTable):
+        return table.spec.refresh or (["daily"] if reads_a_database(table) else [])
+    if isinstance(table, StepTable):
+        return [table.spec.refresh] if table.spec.refresh else []
+    return [table.spec.refresh] if isinstance(table, ModelTable) and has_deadlines(table) else []
+
+
+def crons(catalog: Catalog, table: Table) -> list[str]:
+    return [catalog.project.cron(cadence) for cadence in cadences(table)]
+
+
+def latest_own_tick(catalog: Catalog, table: Table, moment: datetime) -> datetime:
+    zone = catalog.project.timezone
+    return max((latest_tick(cron, zone, moment) for cron in crons(catalog, table)), default=NEVER)
+
+
+def next_own_tick(catalog: Catalog, table: Table, moment: datetime) -> datetime:
+    return min(next_tick(cron, catalog.project.timezone, moment) for cron in crons(catalog, table))
+
+
+def latest_trigger(catalog: Catalog, moment: datetime) -> datetime:
+    project = catalog.project
+    return max((latest_tick(project.cron(c), project.timezone, moment) for c in project.triggers), default=NEVER)
+
+
+def cutoff(catalog: Catalog, reader: Table, tick: datetime, needed: Table) -> datetime:
+    """The time by which whatever landed must be in `needed` before `reader` serves `tick`.
+
+    That is the tick, unless the input was scheduled to prepare for it: earlier the same day, and since the reader's
+    previous tick. Otherwise a 05:00 dimension over a busy feed could never be ready for a 06:00 fact.
+    """
+    prepared_at = latest_own_tick(catalog, needed, tick) if tick > NEVER else NEVER
+    if prepared_at in (NEVER, tick) or catalog.local_date(prepared_at) != catalog.local_date(tick):
+        return tick
+    return prepared_at if prepared_at > latest_own_tick(catalog, reader, tick - timedelta(seconds=1)) else tick

@@ -1,0 +1,98 @@
+"""`ops/builds` and `ops/check_results`, together with the attempts that are still in the spool."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import Any
+
+import pyarrow.compute as pc
+
+from medallion_assets.lake.lake import Lake
+from medallion_assets.ops.journal import spooled_attempts
+from medallion_assets.ops.tables import BUILDS, CHECK_RESULTS, OpsTable
+from medallion_assets.records import Attempt
+
+Rows = list[dict[str, Any]]
+
+
+def _build_rows(attempt: Attempt) -> Rows:
+    has_error = attempt.status in ("failed", "partial", "blocked", "skipped")
+    return [
+        attempt.model_dump(
+            include={"run_id", "status", "started_at", "finished_at", "processing_date", "rows", "version"}
+        )
+        | {
+            "build_id": attempt.id,
+            "table_name": attempt.table,
+            "duration_seconds": round((attempt.finished_at - attempt.started_at).total_seconds(), 3),
+            "retry_count": attempt.retry_count,
+            "error": attempt.message if has_error else None,
+            "message": attempt.message,
+            "notes": "\n".join(attempt.notes) or None,
+            # What `why --at` needs to see the table as it was.
+            "_attempt": attempt.model_copy(
+                update={
+                    "checks": [check for check in attempt.checks if check.blocks],
+                    "notes": [],
+                    "files_seen": [] if attempt.succeeded else attempt.files_seen,
+                }
+            ).model_dump_json(exclude_defaults=True),
+        }
+    ]
+
+
+def _check_rows(attempt: Attempt) -> Rows:
+    return [
+        check.model_dump(include={"message", "observed", "bound", "failing_rows"})
+        | {
+            "build_id": attempt.id,
+            "table_name": attempt.table,
+            "run_id": attempt.run_id,
+            "checked_at": attempt.finished_at,
+            "check_name": check.name,
+            "is_passed": check.passed,
+            "is_blocking": check.blocking,
+        }
+        for check in attempt.checks
+    ]
+
+
+_LAYOUT: dict[str, tuple[str, Callable[[Attempt], Rows]]] = {
+    BUILDS.name: ("finished_at", _build_rows),
+    CHECK_RESULTS.name: ("checked_at", _check_rows),
+}
+
+
+def write_history(lake: Lake, attempts: Sequence[Attempt]) -> None:
+    """Attempts that an interrupted call already wrote are left out."""
+    for table in (BUILDS, CHECK_RESULTS):
+        time, rows_of = _LAYOUT[table.name]
+        with lake.lock(table.name, timeout=10):
+            base = lake.snapshot(table.name)
+            recent = pc.field(time) >= min(attempt.finished_at for attempt in attempts)
+            written = set(table.scan(lake, base.data.files if base else [], recent)["build_id"].to_pylist())
+            rows = [row for attempt in attempts if attempt.id not in written for row in rows_of(attempt)]
+            if rows or base is None:
+                table.commit(lake, base, table.rows(rows))
+
+
+def read_history(lake: Lake, table: OpsTable, since: datetime | None = None, until: datetime | None = None) -> Rows:
+    """Oldest first."""
+    time, rows_of = _LAYOUT[table.name]
+    within = pc.field(time).is_valid()
+    within &= pc.field(time) >= since if since else within
+    within &= pc.field(time) <= until if until else within
+    # The spool comes first: what leaves it meanwhile is in the table by then.
+    spooled = table.rows([row for attempt in spooled_attempts(lake) for row in rows_of(attempt)]).filter(within)
+    rows = table.read(lake, lake.snapshot(table.name), within)
+    written = {row["build_id"] for row in rows}
+    rows += [row for row in spooled.to_pylist() if row["build_id"] not in written]
+    return sorted(rows, key=lambda row: row[time])
+
+
+def attempts_as_of(lake: Lake, moment: datetime) -> dict[str, tuple[Attempt, int | None]]:
+    """Each table's last attempt by then, and the Delta version that it had."""
+    last: dict[str, tuple[str, int | None]] = {}
+    for row in read_history(lake, BUILDS, until=moment):
+        _, version = last.get(row["table_name"], ("", None))
+        last[row["table_name"]] = (row["_attempt"], version if row["version"] is None else row["version"])
+    return {name: (Attempt.model_validate_json(text), version) for name, (text, version) in last.items()}

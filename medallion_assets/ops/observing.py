@@ -1,0 +1,136 @@
+"""Gathers from the lake what decisions need. It writes nothing and starts no engine."""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
+from functools import cached_property
+
+import pyarrow.compute as pc
+
+from medallion_assets.bronze.landing import waiting_files
+from medallion_assets.catalog import BronzeTable, Catalog, StepTable
+from medallion_assets.catalog.linking import digest
+from medallion_assets.control.facts import LandedFile, TableFacts
+from medallion_assets.control.ledger import Entry, as_of, current_watches
+from medallion_assets.control.readiness import Readiness
+from medallion_assets.control.verdicts import advance
+from medallion_assets.errors import MedallionError
+from medallion_assets.lake.lake import Lake
+from medallion_assets.lake.snapshot import Snapshot
+from medallion_assets.ops.history import attempts_as_of
+from medallion_assets.ops.journal import last_attempt, spooled_attempts
+from medallion_assets.ops.ledger import LIVE, read_entries, read_roster
+from medallion_assets.ops.tables import SLA_LEDGER
+from medallion_assets.records import Attempt
+
+
+class LakeFacts(Mapping[str, TableFacts]):
+    """Looks at a table when it is first asked about. `settled_by` counts files as fully written by a later time."""
+
+    def __init__(self, catalog: Catalog, lake: Lake, settled_by: datetime | None = None) -> None:
+        self._catalog, self._lake, self._settled_by = catalog, lake, settled_by
+        self._known: dict[str, TableFacts] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._catalog.tables)
+
+    def __len__(self) -> int:
+        return len(self._catalog.tables)
+
+    def __getitem__(self, name: str) -> TableFacts:
+        if name not in self._known:
+            try:
+                self._known[name] = self._look_at(name)
+            except (MedallionError, OSError, ValueError) as error:
+                # One damaged table or unreachable folder must not stop the decisions about the others.
+                self._known[name] = TableFacts(unreadable=f"{name} cannot be read: {error}")
+        return self._known[name]
+
+    @cached_property
+    def _first_seen_at(self) -> dict[str, datetime]:
+        return read_roster(self._lake).first_seen_at
+
+    def _look_at(self, name: str) -> TableFacts:
+        table, attempt = self._catalog.tables[name], self._attempt(name)
+        if isinstance(table, StepTable):
+            return TableFacts(attempt=attempt, data_id=attempt.data_id if attempt else None)
+        snapshot = self._snapshot(name)
+        is_bronze = isinstance(table, BronzeTable)
+        return TableFacts(
+            state=snapshot.state if snapshot else None,
+            data_id=snapshot.stamp.data_id if snapshot else None,
+            attempt=attempt,
+            waiting=self._waiting(table, snapshot) if isinstance(table, BronzeTable) and table.enabled else (),
+            first_seen_at=self._first_seen_at.get(name) if is_bronze and snapshot is None else None,
+        )
+
+    def _attempt(self, name: str) -> Attempt | None:
+        return last_attempt(self._lake, name)
+
+    def _snapshot(self, name: str) -> Snapshot | None:
+        return self._lake.snapshot(name)
+
+    def _waiting(self, table: BronzeTable, snapshot: Snapshot | None) -> list[LandedFile]:
+        return [
+            LandedFile(
+                digest(file.source, file.path, file.signature),
+                file.modified_at,
+                file.settled or (self._settled_by is not None and file.modified_at < self._settled_by),
+            )
+            for file in waiting_files(self._catalog, self._lake, table, snapshot)
+        ]
+
+
+class PastFacts(LakeFacts):
+    """The lake as it stood at an earlier time, going by `ops/builds`."""
+
+    def __init__(self, catalog: Catalog, lake: Lake, moment: datetime) -> None:
+        super().__init__(catalog, lake, settled_by=moment)
+        self._moment = moment
+
+    @cached_property
+    def _history(self) -> dict[str, tuple[Attempt, int | None]]:
+        return attempts_as_of(self._lake, self._moment)
+
+    def _attempt(self, name: str) -> Attempt | None:
+        return self._history[name][0] if name in self._history else None
+
+    def _snapshot(self, name: str) -> Snapshot | None:
+        version = self._history[name][1] if name in self._history else None
+        return None if version is None else self._lake.snapshot(name, version)
+
+    def _waiting(self, table: BronzeTable, snapshot: Snapshot | None) -> list[LandedFile]:
+        return [file for file in super()._waiting(table, snapshot) if file.modified_at <= self._moment]
+
+
+def observe(
+    catalog: Catalog,
+    lake: Lake,
+    now: datetime,
+    at: datetime | None = None,
+    running: Collection[str] = (),
+    forced: Collection[str] = (),
+    history: pc.Expression | None = None,
+) -> Readiness:
+    """The state at `at`, by default now. A future state assumes that nothing lands or runs until then.
+
+    Its entries are the open and newest ticks, and those that `history` selects.
+    """
+    at = at or now
+    # The spool comes first: what leaves it meanwhile is in the ledger by then.
+    attempts = spooled_attempts(lake)
+    known = read_roster(lake).watches
+    where = LIVE if history is None else LIVE | history
+    if at < now:
+        where |= pc.field("published_at") >= at
+    stored = read_entries(lake, lake.snapshot(SLA_LEDGER.name), where)
+    facts = LakeFacts(catalog, lake, settled_by=at if at > now else None)
+    entries = advance(catalog, facts, stored, known, attempts, now)
+    if at > now:
+        entries = advance(catalog, facts, entries, current_watches(catalog, known, now), [], at)
+    elif at < now:
+        facts, entries = PastFacts(catalog, lake, at), _rewound(entries, at)
+    return Readiness(catalog, facts, entries, at, running, forced)
+
+
+def _rewound(entries: Mapping[str, list[Entry]], moment: datetime) -> dict[str, list[Entry]]:
+    return {name: [as_of(e, moment) for e in rows if e.scheduled_at <= moment] for name, rows in entries.items()}

@@ -1,0 +1,50 @@
+"""Brings the `ops/` tables up to date. Every step can be repeated, so it may be killed anywhere."""
+
+import logging
+from datetime import datetime
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.control.ledger import current_watches
+from medallion_assets.control.verdicts import advance
+from medallion_assets.lake.lake import Lake
+from medallion_assets.ops.history import write_history
+from medallion_assets.ops.journal import clear_spool, spooled_attempts
+from medallion_assets.ops.ledger import LIVE, Roster, read_entries, read_roster, write_entries, write_roster
+from medallion_assets.ops.observing import LakeFacts
+from medallion_assets.ops.tables import SLA_LEDGER
+
+logger = logging.getLogger(__name__)
+_LOCK_SECONDS = 10
+
+
+def record(catalog: Catalog, lake: Lake, now: datetime) -> None:
+    with lake.lock(SLA_LEDGER.name, timeout=_LOCK_SECONDS):
+        attempts = spooled_attempts(lake)
+        roster, base = read_roster(lake), lake.snapshot(SLA_LEDGER.name)
+        stored = read_entries(lake, base, LIVE)
+        # An attempt can be later than `now` if this call waited for the lock, and it serves every tick before it.
+        now = max([now, *(attempt.finished_at for attempt in attempts)])
+        # Ticks up to now fall under the schedule that was in force, so an edit rewrites no verdict.
+        entries = advance(catalog, LakeFacts(catalog, lake), stored, roster.watches, attempts, now)
+        if base is None or {name: rows for name, rows in entries.items() if rows} != stored:
+            write_entries(lake, base, entries)
+        current = Roster(
+            first_seen_at={name: roster.first_seen_at.get(name, now) for name in catalog.enabled},
+            watches=current_watches(catalog, roster.watches, now),
+        )
+        if current != roster:
+            write_roster(lake, current)
+        if attempts:
+            write_history(lake, attempts)
+            clear_spool(lake, attempts)
+
+
+def try_to_record(catalog: Catalog, lake: Lake, now: datetime) -> None:
+    """What is not recorded stays in the spool, where readers find it and the next call picks it up."""
+    try:
+        record(catalog, lake, now)
+    except Exception as error:
+        logger.warning("The ops tables were not updated, and will be by the next run: %s", error)
+
+
+before_run = after_run = try_to_record

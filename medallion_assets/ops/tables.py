@@ -1,0 +1,122 @@
+"""The Delta tables under `ops/`. Each write is one commit, which fails if another writer got there first."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+from medallion_assets.lake.lake import Lake
+from medallion_assets.lake.snapshot import DataFile, Snapshot
+from medallion_assets.records import TableState
+
+Row = Mapping[str, Any]
+_TIME = pa.timestamp("us", tz="UTC")
+_SMALL_FILE_ROWS = 20_000
+_MOST_SMALL_FILES = 16
+
+
+@dataclass(frozen=True)
+class OpsTable:
+    name: str
+    schema: pa.Schema
+
+    def read(self, lake: Lake, snapshot: Snapshot | None, where: pc.Expression | None = None) -> list[dict[str, Any]]:
+        return self.scan(lake, snapshot.data.files if snapshot else [], where).to_pylist()
+
+    def scan(self, lake: Lake, files: Sequence[DataFile], where: pc.Expression | None = None) -> pa.Table:
+        if not files:
+            return self.schema.empty_table()
+        paths = [file.path for file in files]
+        return ds.dataset(paths, schema=self.schema, filesystem=lake.store.fs).to_table(filter=where)
+
+    def rows(self, rows: Sequence[Row]) -> pa.Table:
+        return pa.Table.from_pylist(rows, self.schema)
+
+    def commit(
+        self,
+        lake: Lake,
+        base: Snapshot | None,
+        settled: pa.Table,
+        changing: pa.Table | None = None,
+        replaced: Sequence[DataFile] = (),
+    ) -> None:
+        """`changing` rows get a file of their own, so that the next write replaces that file and no other."""
+        small = [file for file in base.data.without(replaced).files if file.rows < _SMALL_FILE_ROWS] if base else []
+        if len(small) >= _MOST_SMALL_FILES:
+            settled, replaced = pa.concat_tables([self.scan(lake, small), settled]), [*replaced, *small]
+        with lake.staging(self.name) as folder:
+            lake.store.make_folder(folder)
+            for number, part in enumerate((settled, changing)):
+                if part is not None and part.num_rows:
+                    pq.write_table(part, f"{folder}/{number}.parquet", filesystem=lake.store.fs)
+            lake.commit(self.name, base, TableState(), lake.staged_files(folder, self.schema), remove=replaced)
+
+
+BUILDS = OpsTable(
+    "ops.builds",
+    pa.schema(
+        {
+            "build_id": pa.string(),
+            "table_name": pa.string(),
+            "run_id": pa.string(),
+            "status": pa.string(),
+            "started_at": _TIME,
+            "finished_at": _TIME,
+            "duration_seconds": pa.float64(),
+            "processing_date": pa.date32(),
+            "rows": pa.int64(),
+            "version": pa.int64(),
+            "retry_count": pa.int64(),
+            "error": pa.string(),
+            "message": pa.string(),
+            "notes": pa.string(),
+            "_attempt": pa.string(),
+        }
+    ),
+)
+
+CHECK_RESULTS = OpsTable(
+    "ops.check_results",
+    pa.schema(
+        {
+            "build_id": pa.string(),
+            "table_name": pa.string(),
+            "run_id": pa.string(),
+            "checked_at": _TIME,
+            "check_name": pa.string(),
+            "is_passed": pa.bool_(),
+            "is_blocking": pa.bool_(),
+            "message": pa.string(),
+            "observed": pa.string(),
+            "bound": pa.string(),
+            "failing_rows": pa.int64(),
+        }
+    ),
+)
+
+SLA_LEDGER = OpsTable(
+    "ops.sla_ledger",
+    pa.schema(
+        {
+            "table_name": pa.string(),
+            "domain": pa.string(),
+            "owner": pa.string(),
+            "scheduled_at": _TIME,
+            "deadline": _TIME,
+            "status": pa.string(),
+            "published_at": _TIME,
+            "minutes_late": pa.float64(),
+            "rows": pa.int64(),
+            "duration_seconds": pa.float64(),
+            "run_id": pa.string(),
+            "reason": pa.string(),
+            "is_latest": pa.bool_(),
+        }
+    ),
+)
+
+OPS_TABLES = (BUILDS.name, CHECK_RESULTS.name, SLA_LEDGER.name)

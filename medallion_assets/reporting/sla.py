@@ -1,0 +1,76 @@
+"""The ledger and the history behind it, for reports. Reading changes nothing and needs no daemon."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.control import ticks
+from medallion_assets.control.ledger import Entry
+from medallion_assets.control.readiness import Readiness
+from medallion_assets.errors import UsageError
+from medallion_assets.lake.lake import Lake
+from medallion_assets.ops.claims import running_by_the_lake
+from medallion_assets.ops.history import read_history
+from medallion_assets.ops.observing import observe
+from medallion_assets.ops.tables import BUILDS, CHECK_RESULTS
+from medallion_assets.records import now
+from medallion_assets.reporting.sla_summary import BUILD_COLUMNS, LEDGER_COLUMNS, SlaSummary, summarize
+
+_MOST_FUTURE_TICKS = 50_000
+
+
+def readiness_at(
+    catalog: Catalog, lake: Lake, at: datetime | None = None, history: pc.Expression | None = None
+) -> Readiness:
+    present = now()
+    if at and at > present:
+        _refuse_a_far_future(catalog, present, at)
+    running = running_by_the_lake(lake, present) if at is None else ()
+    return observe(catalog, lake, present, at, running=running, history=history)
+
+
+def _refuse_a_far_future(catalog: Catalog, present: datetime, at: datetime) -> None:
+    future = (
+        tick
+        for table in catalog.enabled.values()
+        if ticks.has_deadlines(table)
+        for tick in ticks.ticks_between(ticks.crons(catalog, table)[0], catalog.project.timezone, present, at)
+    )
+    if next(islice(future, _MOST_FUTURE_TICKS, None), None):
+        raise UsageError(f"More than {_MOST_FUTURE_TICKS:,} ticks lie between now and then. Give an earlier time.")
+
+
+def ledger_entries(catalog: Catalog, lake: Lake, at: datetime | None = None, days: int | None = None) -> list[Entry]:
+    """Every tick by `at`, or those of the last `days`, oldest first. A pending tick says what it waits for."""
+    since = (at or now()) - timedelta(days=days) if days else ticks.NEVER
+    readiness = readiness_at(catalog, lake, at, pc.field("scheduled_at") > since)
+    entries = [entry for rows in readiness.entries.values() for entry in rows if entry.scheduled_at > since]
+    return [
+        replace(entry, reason=" ".join(readiness.decide(entry.table).reasons))
+        if entry.status == "pending" and entry.table in catalog.tables
+        else entry
+        for entry in sorted(entries, key=lambda entry: (entry.scheduled_at, entry.table))
+    ]
+
+
+def sla_summaries(catalog: Catalog, lake: Lake, at: datetime | None = None, days: int = 7) -> list[SlaSummary]:
+    entries, until = ledger_entries(catalog, lake, at, days), at or now()
+    ledger = pd.DataFrame([(e.table, e.status, e.deadline, e.minutes_late) for e in entries], columns=LEDGER_COLUMNS)
+    attempts = pd.DataFrame(builds(lake, until - timedelta(days=days), until), columns=BUILD_COLUMNS)
+    names = {name for name, table in catalog.enabled.items() if ticks.has_deadlines(table)}
+    return summarize(sorted(names | {entry.table for entry in entries}), ledger, attempts, until)
+
+
+def builds(lake: Lake, since: datetime | None = None, until: datetime | None = None) -> list[dict[str, Any]]:
+    """Rows of `ops/builds`, oldest first, with those that are not yet written."""
+    return read_history(lake, BUILDS, since, until)
+
+
+def check_results(lake: Lake, since: datetime | None = None, until: datetime | None = None) -> list[dict[str, Any]]:
+    """Rows of `ops/check_results`, oldest first, with those that are not yet written."""
+    return read_history(lake, CHECK_RESULTS, since, until)

@@ -1,0 +1,71 @@
+"""The project's health on one screen."""
+
+from datetime import UTC, datetime, time
+
+import pyarrow.compute as pc
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.control.problems import Problem, find_problems
+from medallion_assets.lake.lake import Lake
+from medallion_assets.ops.alerting import read_outbox
+from medallion_assets.records import Record, now
+from medallion_assets.reporting.sla import builds, readiness_at
+
+
+class Wait(Record):
+    table: str
+    owner: str
+    reasons: list[str]
+
+
+class Status(Record):
+    """Each count is of tables, and today is the project's."""
+
+    at: datetime
+    healthy: bool
+    tables: int
+    active: int
+    built_today: int
+    """Built, or confirmed as unchanged."""
+    failed_today: int
+    """Failed or blocked at least once, even if it has recovered."""
+    breached_today: int
+    problems: list[Problem]
+    waiting: list[Wait]
+    """Due and held, but not yet a problem."""
+    unsent_alerts: int
+    watched_at: datetime | None
+    """When the daemon, or `run --due`, last looked at the deadlines."""
+
+
+def project_status(catalog: Catalog, lake: Lake, at: datetime | None = None) -> Status:
+    midnight = datetime.combine(catalog.local_date(at or now()), time(), catalog.timezone).astimezone(UTC)
+    readiness = readiness_at(catalog, lake, at, pc.field("deadline") >= midnight)
+    today = builds(lake, midnight, readiness.now)
+    problems, outbox = find_problems(readiness), read_outbox(lake)
+    troubled = {problem.table for problem in problems}
+    decisions = {name: readiness.decide(name) for name in catalog.enabled if name not in troubled}
+
+    def tables_with(*statuses: str) -> int:
+        return len({row["table_name"] for row in today if row["status"] in statuses})
+
+    return Status(
+        at=readiness.now,
+        healthy=not problems,
+        tables=len(catalog.tables),
+        active=len(catalog.enabled),
+        built_today=tables_with("built", "unchanged"),
+        failed_today=tables_with("failed", "blocked", "partial"),
+        breached_today=sum(
+            any(entry.status == "breached" and entry.deadline >= midnight for entry in rows)
+            for rows in readiness.entries.values()
+        ),
+        problems=problems,
+        waiting=[
+            Wait(table=name, owner=catalog.tables[name].owner, reasons=decision.reasons)
+            for name, decision in decisions.items()
+            if decision.action == "wait"
+        ],
+        unsent_alerts=len(outbox.alerts),
+        watched_at=outbox.looked_at,
+    )
