@@ -12,7 +12,7 @@ from medallion_assets.lake.engine import Engine
 from medallion_assets.lake.lake import INTERNAL
 from medallion_assets.lake.maintenance_cleanup import clean_log, vacuum
 from medallion_assets.lake.maintenance_compaction import compact
-from medallion_assets.lake.snapshot import APP_ID, Snapshot
+from medallion_assets.lake.snapshot import Snapshot
 from medallion_assets.records import BATCH_ID
 
 SAFE_RETENTION = timedelta(hours=168)
@@ -27,6 +27,7 @@ class Target:
     lock: str
     ordered_by: str | None = None
     z_order: Sequence[str] = ()
+    compacts_itself: bool = False
 
 
 @dataclass
@@ -68,7 +69,7 @@ def targets(catalog: Catalog, engine: Engine, names: Sequence[str] = ()) -> list
     found = [target for name, table in catalog.tables.items() if name in chosen for target in _targets_of(table)]
     if not names:
         operational = [f"ops.{folder.base_name}" for folder in engine.lake.store.folders("ops")]
-        found += [Target(name, name) for name in operational]
+        found += [Target(name, name, compacts_itself=True) for name in operational]
     return found
 
 
@@ -110,10 +111,9 @@ def maintain(catalog: Catalog, engine: Engine, chosen: Sequence[Target], retenti
 
 
 def _rearrange(engine: Engine, table: Snapshot, target: Target, target_bytes: int, report: Report) -> None:
-    if table.delta.transaction_version(APP_ID) is None:
-        # It carries no state, and Delta's own conflict check lets appends go on beside this.
-        engine.lake.reopen(table).optimize.compact(target_size=target_bytes)
-    elif table.edited:
+    if target.compacts_itself:
+        return
+    if table.edited:
         # A commit of ours would vouch for the other program's rows.
         report.notes.append("another program changed it, so it is not compacted until its next build")
     elif target.z_order:

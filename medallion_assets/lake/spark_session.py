@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import IO
 
 from pyspark.errors import PySparkException
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from medallion_assets.catalog import Catalog
 from medallion_assets.errors import MedallionError, UsageError
 from medallion_assets.lake.engine import SessionFactory
-from medallion_assets.lake.spark_storage import hadoop_packages, hadoop_settings
+from medallion_assets.lake.spark_storage import PATTERN_CHARACTERS, hadoop_packages, hadoop_settings
 
 SPARK_RELEASE = ".".join(version("pyspark").split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_RELEASE}_2.13:{version('delta-spark')}"
@@ -33,7 +34,8 @@ REQUIRED = {
     "spark.sql.variable.substitute": "false",
     "spark.sql.files.ignoreMissingFiles": "false",
     "spark.sql.files.ignoreCorruptFiles": "false",
-    "spark.databricks.delta.properties.defaults.enableDeletionVectors": "false",
+    # Delta's parser drops the values of `:name` parameters unless they are bound after parsing.
+    "spark.sql.legacy.parameterSubstitution.constantsOnly": "true",
 }
 """Other values would change results, lose rows or write files that the embedded engine cannot read."""
 
@@ -68,6 +70,8 @@ def session_settings(catalog: Catalog) -> dict[str, str]:
     passed = {key: value.reveal() for key, value in declared.config.items()}
     if fixed := [key for key in REQUIRED if passed.get(key, REQUIRED[key]).lower() != REQUIRED[key].lower()]:
         raise UsageError(f"spark.config cannot change {fixed[0]}: both engines rely on `{REQUIRED[fixed[0]]}`.")
+    if set(catalog.locate(catalog.project.lake)) & PATTERN_CHARACTERS:
+        raise UsageError("The lake's path holds one of `{}[]*?\\`, which Spark reads as a pattern. Move it.")
     if is_connect(declared.master):
         # The server has its own jars and credentials.
         return {"spark.remote": declared.master} | passed | REQUIRED
@@ -127,12 +131,17 @@ def _one_machine() -> dict[str, str]:
 
 
 def start_session(settings: dict[str, str], sessions: SessionFactory) -> SparkSession:
+    # PySpark logs each failed query with the value that failed it, which may come from a restricted table.
+    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+        PySparkLogger.getLogger(name).disabled = True
     if "spark.remote" in settings:
         return sessions(settings)
     java = Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"
     if not shutil.which(java):
         raise MedallionError("Spark needs Java 17 or 21: install it and set JAVA_HOME, or use `engine: embedded`.")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+    if settings["spark.log.level"] != "OFF":
+        return sessions(settings)
     with _launcher_output() as output:
         try:
             return sessions(settings)

@@ -8,6 +8,8 @@ import pyspark
 from medallion_assets.lake.filesystems import is_remote
 from medallion_assets.lake.object_stores import AzureAccess, S3Access, access_to
 
+PATTERN_CHARACTERS = set("{}[]*?\\")
+
 
 def hadoop_url(url: str) -> str:
     """Hadoop takes the path as it is, without percent-encoding."""

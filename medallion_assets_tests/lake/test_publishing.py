@@ -1,4 +1,4 @@
-"""What either engine must do to a table. Several of these are things that Sail or Delta get wrong when asked directly."""
+"""What either engine must do to a table. Sail or Delta get several of these wrong when asked directly."""
 
 import json
 from datetime import UTC, date, datetime
@@ -167,7 +167,7 @@ def test_a_type_that_delta_cannot_store_is_named(bench):
         bench.staged("select interval 1 day as wait")
 
 
-@pytest.mark.parametrize("folder", ["Sales & Co (é) #1", "a{b,c}*?`'+"])
+@pytest.mark.parametrize("folder", ["Sales & Co (é) #1", "a,b=c`'+"])
 def test_the_lake_may_be_in_a_folder_with_any_usual_name(tmp_path, folder):
     bench = Bench(Project.create(tmp_path / folder))
     bench.append("select 1l as k, 'a' as v")
