@@ -1,0 +1,45 @@
+"""Incidents. Graver ones are answered sooner, and a few never."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import pandas as pd
+
+from medallion_assets.sample_data.gaming_days import Property, numbered, seconds
+
+_ZONES = ["SLOT_FLOOR", "TABLE_PIT", "CAGE", "ENTRANCE", "PARKING"]
+_TYPES = ["DISTURBANCE", "MEDICAL", "THEFT", "TRESPASS", "LOST_PROPERTY"]
+_SEVERITIES = np.array(["CRITICAL", "HIGH", "MEDIUM", "LOW"])
+_MEDIAN_RESPONSE_SECONDS = np.array([80, 190, 420, 560])
+
+
+def incidents(
+    random: np.random.Generator, site: Property, start: datetime, end: datetime, scale: float
+) -> pd.DataFrame:
+    count = max(10, round(12 * scale * (end - start).days))
+    severity = random.choice(len(_SEVERITIES), count, p=[0.04, 0.16, 0.35, 0.45])
+    reported = pd.Series(pd.Timestamp(start) + seconds(random.random(count) * (end - start).total_seconds()))
+    arrived = reported + seconds(_MEDIAN_RESPONSE_SECONDS[severity] * random.lognormal(0, 0.5, count))
+    arrived = arrived.where((arrived <= end) & (random.random(count) > 0.03))
+    resolved = arrived + seconds(random.exponential(2400, count))
+    return pd.DataFrame(
+        {
+            "property_id": site.id,
+            "incident_id": numbered("I", np.arange(count)),
+            "zone": random.choice(_ZONES, count, p=[0.35, 0.2, 0.05, 0.15, 0.25]),
+            "incident_type": random.choice(_TYPES, count),
+            "severity": _SEVERITIES[severity],
+            "reported_at": reported,
+            "arrived_at": arrived,
+            "resolved_at": resolved.where((resolved <= end) & (random.random(count) > 0.05)),
+            "updated_at": end,
+        }
+    )
+
+
+def impossible_incident(site: Property, now: datetime) -> pd.DataFrame:
+    """The officer arrives before the report."""
+    row = {"property_id": site.id, "incident_id": "BAD-1", "zone": "CAGE", "incident_type": "THEFT", "severity": "LOW"}
+    times = {"reported_at": now, "arrived_at": now - timedelta(hours=1), "resolved_at": None, "updated_at": now}
+    # With a good row, since a delivery in which every row is bad is blocked.
+    return pd.DataFrame([row | times, row | times | {"incident_id": "OPEN-1", "arrived_at": None}])
