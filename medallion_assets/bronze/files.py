@@ -11,6 +11,8 @@ import pyarrow as pa
 from medallion_assets.bronze.landing import LandedFile, Landing, in_delivery_order, is_loaded
 from medallion_assets.bronze.load import Load
 from medallion_assets.bronze.readers import UnreadableFile, read_file
+from medallion_assets.bronze.sensitive import WITHHELD
+from medallion_assets.bronze.spark_reading import open_natively
 from medallion_assets.bronze.staging import SourceProblem, Withdrawn
 from medallion_assets.errors import MedallionError
 from medallion_assets.records import Batch, now
@@ -110,9 +112,11 @@ class _FileLoad:
         previous = self.newest.get((file.source, file.path))
         if previous and previous.content_hash == content_hash:
             return
-        batch = self.load.staging.add(landing.source, file.path, self._chunks(landing, file))
-        self.load.staging.amend(size=file.size, modified_at=file.modified_at, content_hash=content_hash)
-        feed = self.load.table.spec
+        staging, feed = self.load.staging, self.load.table.spec
+        native = open_natively(self.load.workspace, landing, file, feed)
+        batch = staging.add_staged(landing.source, file.path, native.schema, native.stage) if native else None
+        batch = batch or staging.add(landing.source, file.path, self._chunks(landing, file))
+        staging.amend(size=file.size, modified_at=file.modified_at, content_hash=content_hash)
         if not batch.rows or feed.key or feed.takes_full_extracts:
             return
         if previous and previous.rows:
@@ -130,6 +134,11 @@ class _FileLoad:
             yield from read_file(landing.filesystem, file.path, self.load.table.spec, landing.source, limits)
         except (UnreadableFile, OSError) as error:
             raise SourceProblem(str(error)) from None
+        except Exception as error:
+            # Whatever a parser makes of one file must not hold up the others. Its text may quote the file.
+            table = self.load.table
+            is_private = table.restricted or self.load.workspace.catalog.hidden_columns(table)
+            raise SourceProblem(f"{type(error).__name__}: {WITHHELD if is_private else error}") from None
 
     def _leave(self, file: LandedFile, delivery: list[LandedFile]) -> None:
         others = ", with the rest of its folder," if delivery[1:] else ""

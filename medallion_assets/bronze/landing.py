@@ -71,7 +71,7 @@ class Landing:
         self.url = catalog.locate(connection.url)
         self.filesystem = open_filesystem(self.url)
         self._patterns = _patterns(source.path)
-        self._excluded = [_matcher(p) for pattern in getattr(source, "exclude", []) for p in _patterns(pattern)]
+        self._excluded = [_matcher(p) for pattern in source.exclude for p in _patterns(pattern)]
 
     def files(self) -> list[LandedFile]:
         found = {info.path: info for pattern in self._patterns for info in self._matching(pattern)}

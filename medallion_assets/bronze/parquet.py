@@ -1,5 +1,6 @@
 """Writes staged rows as Parquet files of a useful size."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
@@ -35,13 +36,16 @@ class ParquetFiles:
 
     def hand_over(self, other: "ParquetFiles") -> None:
         """Rows that were too few to be written join the other's, so that small deliveries share a file."""
-        if self._writing is None:
+        if self._writing is None and not self._files:
             for rows in self._buffer:
                 other.add(rows)
         else:
-            files = self.finish()
-            other._wait()
-            other._files += files
+            other.adopt(self.finish())
+
+    def adopt(self, files: Sequence[DataFile]) -> None:
+        """Files that were written elsewhere."""
+        self._wait()
+        self._files += files
 
     def finish(self) -> list[DataFile]:
         self._flush()

@@ -103,6 +103,24 @@ class Staging:
         self.batches.append(batch)
         return batch
 
+    def add_staged(
+        self,
+        source: Source,
+        path: str,
+        schema: pa.Schema,
+        stage: Callable[[list[str], dict[str, pa.Scalar]], FileSet],
+    ) -> Batch | None:
+        """As `add`, with an engine writing the rows. None if they would have to be converted or protected first."""
+        trial = Columns(self._columns.types)
+        kinds = zip(trial.names_for(schema.names), schema.types, strict=True)
+        if self._protection.sensitive or any(trial.types[name] not in (pa.null(), kind) for name, kind in kinds):
+            return None
+        batch = self.add(source, path, [pa.RecordBatch.from_pylist([], schema)])
+        staged = stage(batch.columns, self._stamps(source, path, batch.id, batch.extracted_at))
+        self._pending.adopt(staged.files)
+        self.amend(rows=staged.rows)
+        return self.batches[-1]
+
     def amend(self, **facts: object) -> None:
         """Record what is known of the newest batch only once it has been read."""
         self.batches[-1] = self.batches[-1].model_copy(update=facts)
@@ -132,7 +150,7 @@ class Staging:
         if source.path is not None and MALFORMED in chunk.schema.names:
             marks = fields.pop(max(i for i, (header, _) in enumerate(fields) if header == MALFORMED))[1]
             malformed = marks.cast(pa.string()) if marks.null_count < len(marks) else None
-        fields = [(header, storable(values, source.decimal)) for header, values in fields]
+        fields = [(header, _storable(header, values, source)) for header, values in fields]
         if self._protection.sensitive:
             fields = [(column_name(header, position), values) for position, (header, values) in enumerate(fields, 1)]
             self._refuse_a_possible_rename(fields)
@@ -157,3 +175,11 @@ class Staging:
                     f"its column {position} is new, and may be the sensitive column {sensitive} under another name. "
                     f"Add that name to the `from` of {sensitive}, or declare it as a column of its own"
                 )
+
+
+def _storable(header: str, values: pa.Array, source: Source) -> pa.Array:
+    try:
+        return storable(values, source.decimal)
+    except (pa.ArrowException, OverflowError, ValueError):
+        # The error itself would quote the value.
+        raise SourceProblem(f"column {header} has a value of type {values.type} that cannot be stored") from None

@@ -44,6 +44,12 @@ def test_patterns(project, pattern, expected):
     assert paths(project, pattern) == [FILES[index] for index in expected]
 
 
+def test_excluded_files_are_left_out(project):
+    for path in FILES:
+        project.land(path, "id\n1\n")
+    assert paths(project, "**", ", exclude: ['orders/2024/**', '**/{a,top}.csv']") == [FILES[2], FILES[5]]
+
+
 def test_a_pattern_cannot_leave_its_connection(project):
     with pytest.raises(MedallionError, match="must be below the folder"):
         paths(project, "../*.csv")

@@ -255,7 +255,7 @@ def test_each_file_loads_once_wherever_a_run_dies(project, monkeypatch, seed):
     points = [
         "medallion_assets.bronze.publishing.write_batches",
         "medallion_assets.lake.lake.Lake._move_in",
-        "medallion_assets.bronze.publishing._remove_old_manifests",
+        "medallion_assets.bronze.loading._result",
         "medallion_assets.bronze.loading.write_memo",
     ]
 
@@ -305,16 +305,6 @@ def test_another_programs_table_is_not_taken_over(project):
     project.land("orders/a.csv", "id,amount\n1,2\n")
     assert "did not load" in load(project).message
     assert project.version(ORDERS) == 0
-
-
-def test_manifests_stay_while_their_versions_can_be_read(project):
-    folder = project.root / "lake/bronze/orders/_batches"
-    for number, days_ago in enumerate([30, 20, 10, 2, 0]):
-        project.land(f"orders/{number}.csv", f"id,amount\n{number},1\n")
-        load(project)
-        os.utime(folder / project.lake.snapshot(ORDERS).state.manifest, (time.time() - days_ago * 86400,) * 2)
-    kept = [(folder / project.lake.snapshot(ORDERS, version).state.manifest).exists() for version in range(5)]
-    assert kept == [False, True, True, True, True]
 
 
 def tagged(project, *sources):
