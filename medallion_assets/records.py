@@ -13,7 +13,7 @@ SOURCE = "_source"
 MALFORMED = "_malformed"
 REASON = "_reason"
 IS_DELETED = "_is_deleted"
-VALID_FROM, VALID_TO, IS_CURRENT, LAST_SEEN = "_valid_from", "_valid_to", "_is_current", "_last_seen"
+VALID_FROM, VALID_TO, IS_CURRENT = "_valid_from", "_valid_to", "_is_current"
 BRONZE_COLUMNS = (EXTRACTED_AT, SOURCE_FILE, BATCH_ID, SOURCE, MALFORMED)
 # A bronze column whose type differs between deliveries gets a text sibling with this suffix.
 TEXT_SIBLING = "__text"
@@ -87,7 +87,6 @@ class Extract(Record):
     source: str
     name: str
     batch_ids: list[int]
-    max_sequence: str | None = None
     # The moment at which keys that are absent from it count as deleted.
     effective_at: datetime | None = None
 
@@ -96,11 +95,12 @@ class FeedProgress(Record):
     """How far silver, or its quarantine, has read bronze."""
 
     bronze_id: str
+    bronze_rewrite_id: str = ""
     accounting: Accounting = Accounting()
     newest_extracts: list[Extract] = []
     accepted_batches: list[int] = []
+    # Silver: blocked batches that a redelivery replaced. Quarantine: batches of a load that was blocked.
     set_aside_batches: list[int] = []
-    absence_markers: int = 0
 
 
 class TableState(Record):
@@ -121,6 +121,8 @@ class TableState(Record):
     last_batch: int = 0
     # Bronze: the file that lists its batches.
     manifest: str | None = None
+    # Bronze: changes when rows that were already loaded are altered, so that silver reads them again.
+    rewrite_id: str = ""
     # Bronze: for each database source, when each sliding window was last read in full.
     windows: dict[str, dict[str, datetime]] = {}
     progress: FeedProgress | None = None
@@ -149,11 +151,15 @@ class Attempt(Record):
     fingerprint: str = ""
     # Tries in a row, this one included, that ended failed or partial on this fingerprint.
     failures: int = 0
+    # Failed tries in a row just before this one.
+    retry_count: int = 0
     rows: int | None = None
     version: int | None = None
     last_success_at: datetime | None = None
     # For each required input, when the source behind it had last delivered.
     inputs_delivered_at: dict[str, datetime | None] = {}
+    # Bronze: the settled files that were waiting when it began.
+    files_seen: list[str] = []
 
     @property
     def data_id(self) -> str | None:
@@ -163,6 +169,10 @@ class Attempt(Record):
     @property
     def succeeded(self) -> bool:
         return self.status in ("built", "unchanged")
+
+    @property
+    def is_problem(self) -> bool:
+        return not self.succeeded and self.status != "absent"
 
     @property
     def holds_dependants(self) -> bool:

@@ -41,6 +41,8 @@ class Column(Declaration):
     optional: bool = False
     """A delivery without this column is not schema drift."""
     null_values: Texts = []
+    case: Literal["upper", "lower"] | None = None
+    """Folds text, so that `cash` and `CASH` are one value."""
     sensitive: Literal["hash", "drop"] | None = None
     normalize: Literal["trim", "lower", "digits"] = "trim"
     """How a value is cleaned before it is hashed, so that `123-45` and `12345` can hash alike."""
@@ -54,6 +56,8 @@ class Column(Declaration):
     def _options_fit_the_type(self) -> Self:
         if self.sensitive == "hash" and self.type != "string":
             raise ValueError("a hashed column holds text: set `type: string`")
+        if self.case and self.type != "string":
+            raise ValueError("`case` applies to string columns")
         if self.format and self.type not in ("date", "timestamp"):
             raise ValueError("`format` applies to date and timestamp columns")
         return self
@@ -66,6 +70,8 @@ class Source(Declaration):
 
     path: str | None = None
     """Files: a pattern below the connection's folder. `*` stays within a folder and `**` crosses folders."""
+    exclude: Texts = []
+    """Patterns of files to leave alone."""
     format: Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx"] | None = None
     """By default taken from the file name."""
     header: bool = True
@@ -81,6 +87,8 @@ class Source(Declaration):
     skip_after_header: int = Field(0, ge=0)
     """Rows under each header, such as units or formats, that are not data."""
     footer_rows: int = Field(0, ge=0)
+    totals: Literal["quarantine", "data"] = "quarantine"
+    """What becomes of rows that look like a total or a closing note."""
 
     table: str | None = None
     """Databases: a table, as `name` or `schema.name`."""

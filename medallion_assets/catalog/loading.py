@@ -19,6 +19,7 @@ PROJECT_FILE = "medallion.yaml"
 BUNDLED_PROJECT = Path(__file__).parent.parent.resolve() / "domains"
 WORK_FOLDER = ".medallion"
 DEMO_FOLDER = Path(WORK_FOLDER, "demo")
+DEMO_MARKER = ".medallion-demo"
 _YAML = (".yaml", ".yml")
 
 
@@ -71,7 +72,8 @@ def _working_folders(root: Path, variables: dict[str, str]) -> tuple[Path, Path]
     # The bundled project may sit in site-packages, so it works in the current folder. Sample files and real
     # files get separate lakes, since they share keys and would add up to wrong totals.
     base = Path.cwd()
-    is_demo = not variables.get("MEDALLION_LANDING") and (base / DEMO_FOLDER).is_dir()
+    landing = variables.get("MEDALLION_LANDING")
+    is_demo = Path(landing, DEMO_MARKER).is_file() if landing else (base / DEMO_FOLDER).is_dir()
     work_dir = base / (DEMO_FOLDER if is_demo else WORK_FOLDER)
     for name, default in (("LAKE", "lake"), ("LANDING", "landing"), ("HASH_KEY_FILE", "hash.key")):
         variables[f"MEDALLION_{name}"] = variables.get(f"MEDALLION_{name}") or str(work_dir / default)

@@ -6,9 +6,8 @@ from functools import cache
 from pyspark.sql import SparkSession
 
 from medallion_assets.catalog.project import EmbeddedSettings
-from medallion_assets.lake.engine import Change, Engine, Overwrite, Replace, SessionFactory, open_session
+from medallion_assets.lake.engine import Change, Engine, SessionFactory, open_session
 from medallion_assets.lake.lake import Lake
-from medallion_assets.lake.layout import split_like
 from medallion_assets.lake.snapshot import Snapshot
 from medallion_assets.records import TableState
 
@@ -45,6 +44,8 @@ class EmbeddedEngine(Engine):
         self._memory_limit = settings.memory_limit_mb * 2**20 if settings.memory_limit_mb else _half_of_the_machine()
 
     def _start(self) -> SparkSession:
+        # Sail finds the credentials of an object store in the environment.
+        os.environ.update(self.lake.store.options)
         return self._sessions({"spark.remote": _server_url(self._memory_limit)[0]})
 
     def close(self) -> None:
@@ -52,13 +53,4 @@ class EmbeddedEngine(Engine):
             spark.stop()
 
     def publish(self, name: str, base: Snapshot | None, change: Change, state: TableState) -> Snapshot:
-        if base is None or not isinstance(change, Replace):
-            return self.lake.commit(name, base, state, change.rows, overwrite=isinstance(change, Overwrite))
-        touched = self.touched(base, change)
-        if not touched.files:
-            return self.lake.commit(name, base, state, change.rows)
-        with self.lake.staging(name) as folder:
-            rewritten = self.surviving(touched, change).unionByName(self.read(change.rows))
-            ordered_by = next((c for c in change.columns if not c.startswith("_")), change.columns[0])
-            files = self.stage(rewritten, folder, split_like(base, touched.files, ordered_by))
-            return self.lake.commit(name, base, state, files, remove=touched.files)
+        return self.publish_files(name, base, change, state)

@@ -26,6 +26,8 @@ class Split:
 
     column: str
     edges: Sequence[Any]
+    aside: str | None = None
+    """Rows that meet this condition get files of their own."""
 
     @classmethod
     def evenly(cls, column: str, low: Any, high: Any, rows: int) -> "Split | None":
@@ -36,7 +38,8 @@ class Split:
 
     @property
     def sql(self) -> str:
-        return self._search(0, len(self.edges))
+        number = self._search(0, len(self.edges))
+        return f"case when {self.aside} then -1 else {number} end" if self.aside else number
 
     def _search(self, first: int, last: int) -> str:
         if first == last:
@@ -46,6 +49,10 @@ class Split:
             f"case when {quoted(self.column)} <= {literal(self.edges[middle])} "
             f"then {self._search(first, middle)} else {self._search(middle + 1, last)} end"
         )
+
+
+def is_aside(file: DataFile) -> bool:
+    return file.path.rpartition("/")[0].endswith("=-1")
 
 
 def split_like(table: Snapshot, files: Sequence[DataFile], column: str) -> Split | None:
@@ -62,7 +69,7 @@ def split_like(table: Snapshot, files: Sequence[DataFile], column: str) -> Split
         if rows >= ROWS_PER_FILE // 2:
             edges.append(high)
             rows = 0
-    return Split(column, edges[:_MAX_FILES_PER_WRITE]) if len(highs) == len(files) else None
+    return Split(column, edges[:_MAX_FILES_PER_WRITE]) if edges and len(highs) == len(files) else None
 
 
 def _may_hold(low: Any, high: Any, values: Sequence[Any]) -> bool:

@@ -1,5 +1,7 @@
 """The list of batches that a bronze table holds. A commit names its manifest, so the two change together."""
 
+import gzip
+
 from pydantic import TypeAdapter
 
 from medallion_assets.errors import MedallionError
@@ -22,11 +24,11 @@ def read_batches(lake: Lake, bronze: Snapshot | None) -> list[Batch]:
     content = lake.store.read(path)
     if content is None:
         raise MedallionError(f"{path}, the record of what {bronze.name} has loaded, is missing. Restore it.")
-    return _BATCHES.validate_json(content)
+    return _BATCHES.validate_json(gzip.decompress(content))
 
 
 def write_batches(lake: Lake, name: str, batches: list[Batch]) -> str:
     """Returns the name for the commit's state. Until that commit, the file means nothing."""
-    manifest = f"{new_id()}.json"
-    lake.store.write(f"{manifest_folder(name)}/{manifest}", _BATCHES.dump_json(batches))
+    manifest = f"{new_id()}.json.gz"
+    lake.store.write(f"{manifest_folder(name)}/{manifest}", gzip.compress(_BATCHES.dump_json(batches), 3))
     return manifest

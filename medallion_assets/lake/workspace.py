@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from medallion_assets.catalog import Catalog, sql_text
 from medallion_assets.catalog.project import Window
-from medallion_assets.errors import MedallionError
+from medallion_assets.errors import MedallionError, UsageError
 from medallion_assets.lake.engine import Engine
 from medallion_assets.lake.lake import Lake
 from medallion_assets.lake.layout import Split
@@ -31,6 +31,10 @@ class Options:
     date_from: date | None = None
     date_to: date | None = None
 
+    def __post_init__(self) -> None:
+        if self.date_from and self.date_to and self.date_from > self.date_to:
+            raise UsageError(f"The range runs backwards, from {self.date_from} to {self.date_to}.")
+
 
 @dataclass(frozen=True)
 class Result:
@@ -50,6 +54,11 @@ def widened(frame: DataFrame) -> DataFrame:
     return frame.selectExpr(
         *(f"cast({quoted(c)} as bigint) as {quoted(c)}" if c in narrow else quoted(c) for c in frame.columns)
     )
+
+
+def live_rows(frame: DataFrame) -> DataFrame:
+    """Rows as transforms and checks see them."""
+    return widened(frame.where(f"not {IS_DELETED}") if IS_DELETED in frame.columns else frame)
 
 
 @dataclass
@@ -135,9 +144,7 @@ class Workspace:
         return self.sql(source) if isinstance(source, str) else source
 
     def live(self, data: FileSet) -> DataFrame:
-        """Rows as transforms and checks see them."""
-        frame = self.engine.read(data)
-        return widened(frame.where(f"not {IS_DELETED}") if IS_DELETED in data.schema.names else frame)
+        return live_rows(self.engine.read(data))
 
     def table(self, name: str) -> DataFrame:
         if name in self.stand_ins:

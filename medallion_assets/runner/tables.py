@@ -17,7 +17,7 @@ from medallion_assets.lake.workspace import Options, Result, Workspace
 from medallion_assets.ops.journal import last_attempt, record_attempt
 from medallion_assets.records import Attempt, new_id, now
 from medallion_assets.runner.failures import describe_failure
-from medallion_assets.runner.inputs import input_notes, why_not_buildable
+from medallion_assets.runner.inputs import input_evidence, input_notes, why_not_buildable
 from medallion_assets.silver.load import load_silver
 
 logger = logging.getLogger(__name__)
@@ -73,11 +73,7 @@ class _Run:
         attempts = {name: self.attempts.get(name) or last_attempt(self.lake, name) for name in table.inputs}
         inputs = {name: self.lake.snapshot(name) for name in table.inputs if not name.startswith("step.")}
         found["fingerprint"] = fingerprint(self.catalog, table, _data_ids(inputs, attempts), self.processing_date)
-        found["inputs_delivered_at"] = {
-            name: snapshot.state.delivered_at
-            for name, snapshot in inputs.items()
-            if snapshot and not table.inputs[name].optional
-        }
+        found |= input_evidence(self.catalog, self.lake, table)
         if refusal := why_not_buildable(self.catalog, table, inputs, attempts):
             return refusal
         with Workspace.open(
@@ -129,6 +125,7 @@ class _Run:
             notes=result.notes,
             checks=result.checks,
             failures=failures,
+            retry_count=previous.failures if previous else 0,
             last_success_at=last_success_at,
             **found,
         )

@@ -1,0 +1,108 @@
+"""Checks that need only the table itself. Those on single rows share one scan."""
+
+from collections.abc import Mapping
+
+from medallion_assets.catalog import sql_text
+from medallion_assets.catalog.checks import Check, NotNull, Range
+from medallion_assets.checks.finding import Finding, condition, figure, rows_in_scope
+from medallion_assets.lake.sql import quoted
+from medallion_assets.lake.workspace import Workspace
+
+
+def is_row_check(workspace: Workspace, check: Check) -> bool:
+    if not isinstance(check, Range):
+        return isinstance(check, NotNull)
+    return not (check.by or check.min_volume or check.volume or sql_text.is_aggregate(workspace.resolve(check.column)))
+
+
+def _bound(workspace: Workspace, sql: str) -> str:
+    # YAML drops the quotes of a date.
+    return (
+        f"'{sql}'"
+        if len(sql) >= 10 and sql[:4].isdigit() and sql[4] == sql[7] == "-"
+        else f"({workspace.resolve(sql)})"
+    )
+
+
+def _is_outside(workspace: Workspace, value: str, check: Range) -> str:
+    """Null is unknown and passes. NaN would compare as larger than everything, so it is named apart."""
+    tests = [
+        f"{value} {sign} {_bound(workspace, bound)}" for sign, bound in (("<", check.min), (">", check.max)) if bound
+    ]
+    return "(" + " or ".join([*tests, f"cast({value} as string) = 'NaN'"]) + ")"
+
+
+def _bounds_text(workspace: Workspace, check: Range) -> str:
+    low, high = (
+        figure(workspace.parameters[bound[1:]]) if bound and bound[1:] in workspace.parameters else bound
+        for bound in (check.min, check.max)
+    )
+    return f"{low} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"
+
+
+def check_rows(workspace: Workspace, view: str, checks: Mapping[str, Check]) -> dict[str, Finding]:
+    if not checks:
+        return {}
+    failing: dict[str, str] = {}
+    measures = []
+    for number, (name, check) in enumerate(checks.items()):
+        assert isinstance(check, Range | NotNull)
+        scope = condition(workspace, check.where)
+        if isinstance(check, Range):
+            value = f"({workspace.resolve(check.column)})"
+            failing[name] = f"{scope} and {_is_outside(workspace, value, check)}"
+            measures += [f"{end}(case when {scope} then {value} end) as {end}{number}" for end in ("min", "max")]
+        else:
+            failing[name] = f"{scope} and ({' or '.join(f'{quoted(column)} is null' for column in check.columns)})"
+        measures.append(f"count(case when {failing[name]} then 1 end) as failing{number}")
+    found = workspace.one(f"select {', '.join(measures)} from {view}")
+
+    findings = {}
+    for number, (name, check) in enumerate(checks.items()):
+        count, query = found[f"failing{number}"], f"select * from {view} where {failing[name]}"
+        if isinstance(check, Range):
+            seen, bounds = (
+                f"{figure(found[f'min{number}'])} to {figure(found[f'max{number}'])}",
+                _bounds_text(workspace, check),
+            )
+            message = f"{count:,} row(s) have {check.column} outside its range, {bounds}."
+            findings[name] = Finding(count, message, seen, bounds, query, f" It runs from {seen}.")
+        elif isinstance(check, NotNull):
+            message = f"{count:,} row(s) have a null in {' or '.join(check.columns)}."
+            findings[name] = Finding(count, message, f"{count:,} rows", "0 rows", query)
+    return findings
+
+
+def check_groups(workspace: Workspace, view: str, check: Range) -> Finding:
+    """A KPI's range per group. A group below the minimum volume says too little to be judged."""
+    value, volume = workspace.resolve(check.column), workspace.resolve(check.volume or "count(*)")
+    groups = [workspace.resolve(group) for group in check.by]
+    named = [
+        f"{sql} as {quoted(text if text.isidentifier() else f'group_{n + 1}')}"
+        for n, (sql, text) in enumerate(zip(groups, check.by, strict=True))
+    ]
+    rows = rows_in_scope(workspace, view, check)
+    grouping = f"group by {', '.join(groups)}" if groups else ""
+    if sql_text.is_aggregate(value):
+        volume = volume if sql_text.is_aggregate(volume) else f"sum({volume})"
+        measured = f"select {', '.join([*named, f'{value} as _value', f'{volume} as _volume'])} from {rows} {grouping}"
+    else:
+        # A plain column is judged row by row, in the groups that are large enough.
+        if groups or sql_text.is_aggregate(volume):
+            volume = volume if sql_text.is_aggregate(volume) else f"sum({volume})"
+            volume += f" over ({'partition by ' + ', '.join(groups) if groups else ''})"
+        measured = f"select {', '.join([*named, f'{value} as _value', f'{volume} as _volume'])} from {rows}"
+    is_judged = f"coalesce(_volume >= {_bound(workspace, check.min_volume)}, false)" if check.min_volume else "true"
+    fails = f"{is_judged} and {_is_outside(workspace, '_value', check)}"
+    found = workspace.one(
+        f"select count(*) as total, count(case when {is_judged} then 1 end) as judged, "
+        f"count(case when {fails} then 1 end) as failing, min(case when {is_judged} then _value end) as low, "
+        f"max(case when {is_judged} then _value end) as high from ({measured})"
+    )
+    bounds, small = _bounds_text(workspace, check), found["total"] - found["judged"]
+    message = f"{found['failing']:,} of {found['judged']:,} group(s) have {check.column} outside its range, {bounds}."
+    if small:
+        message += f" {small:,} below the minimum volume were not evaluated."
+    seen = f"{figure(found['low'])} to {figure(found['high'])}" if found["judged"] else "not evaluated"
+    detail = f" It runs from {seen}." if found["judged"] else ""
+    return Finding(found["failing"], message, seen, bounds, f"select * from ({measured}) where {fails}", detail)

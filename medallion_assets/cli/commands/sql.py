@@ -1,0 +1,44 @@
+from contextlib import closing
+
+import click
+
+from medallion_assets.cli.project import current_catalog, project_option
+from medallion_assets.errors import MedallionError, UsageError
+
+_TABLE_ROWS = 1000
+
+
+@click.command("sql")
+@click.argument("query")
+@click.option("--format", "form", type=click.Choice(["table", "csv", "json"], case_sensitive=False), default="table")
+@click.option("--version", type=click.IntRange(min=0), help="Read this Delta version of the one table in the query.")
+@project_option
+def command(query: str, form: str, version: int | None) -> None:
+    """Query the lake: bronze, silver, gold, quarantine, rejected and ops tables. `-` reads the query from standard input."""
+    catalog = current_catalog()
+
+    from pyspark.errors import AnalysisException, ParseException, PySparkException
+
+    from medallion_assets.catalog.loading import DEMO_FOLDER
+    from medallion_assets.cli.results import print_rows
+    from medallion_assets.lake.engines import open_engine
+    from medallion_assets.lake.lake import Lake
+    from medallion_assets.runner.failures import describe_failure
+    from medallion_assets.runner.query import query_lake
+
+    lake = Lake.of(catalog)
+    if lake.store.url == str(catalog.base / DEMO_FOLDER / "lake"):
+        click.echo("Reading the demo's sample data. Set MEDALLION_LANDING as for `run` to read your own.", err=True)
+    text = click.get_text_stream("stdin").read() if query == "-" else query
+    with closing(open_engine(catalog, lake)) as engine:
+        try:
+            frame = query_lake(catalog, engine, text, version)
+            rows = (frame.limit(_TABLE_ROWS + 1) if form == "table" else frame).toArrow()
+        except (AnalysisException, ParseException) as error:
+            raise UsageError(describe_failure(error)) from None
+        except PySparkException as error:
+            raise MedallionError(describe_failure(error)) from None
+    if form == "table" and rows.num_rows > _TABLE_ROWS:
+        click.echo(f"Only the first {_TABLE_ROWS:,} rows are shown. --format csv gives all.", err=True)
+        rows = rows.slice(0, _TABLE_ROWS)
+    print_rows(rows, form)

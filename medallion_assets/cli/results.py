@@ -1,0 +1,65 @@
+"""Prints a query's rows. Decimals keep every digit."""
+
+import csv
+import json
+import math
+import sys
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, bool | list | dict):
+        return _json(value)
+    if isinstance(value, bytes):
+        return value.hex()
+    return value.isoformat() if isinstance(value, date) else "" if value is None else str(value)
+
+
+def _json(value: Any) -> str:
+    if isinstance(value, Decimal):
+        return _text(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)}: {_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_json, value)) + "]"
+    is_not_finite = isinstance(value, float) and not math.isfinite(value)
+    return json.dumps(str(value) if is_not_finite else value, default=_text, ensure_ascii=False)
+
+
+def _tuples(rows: pa.Table) -> Iterator[tuple[Any, ...]]:
+    for batch in rows.to_batches(10_000):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def print_rows(rows: pa.Table, form: str) -> None:
+    if form == "csv":
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        writer.writerow(rows.column_names)
+        writer.writerows(map(_text, row) for row in _tuples(rows))
+    elif form == "json":
+        objects = (_json(dict(zip(rows.column_names, row, strict=True))) for row in _tuples(rows))
+        sys.stdout.write("[" + ",\n ".join(objects) + "]\n")
+    else:
+        is_number = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        columns = [
+            Column(Text(f.name), justify="right" if any(test(f.type) for test in is_number) else "left")
+            for f in rows.schema
+        ]
+        table = Table(*columns, box=SIMPLE_HEAD, show_edge=False)
+        for row in _tuples(rows):
+            table.add_row(
+                *(Text("null", "dim") if value is None else Text(_text(value).replace("\x1b", "\\e")) for value in row)
+            )
+        # Wide enough never to cut a number short.
+        Console(width=1_000_000).print(table)

@@ -1,0 +1,131 @@
+"""Builds a model: stage, audit, then publish in one commit."""
+
+from contextlib import suppress
+
+from pyspark.sql import DataFrame
+
+from medallion_assets.catalog import ModelTable
+from medallion_assets.checks.audit import audit, blocked, unique_check
+from medallion_assets.checks.direct_lake import direct_lake_check
+from medallion_assets.checks.rejected import forget_rejected, keep_rejected, rejected_name
+from medallion_assets.control.fingerprint import settings_digest
+from medallion_assets.gold.changes import NeedsFullBuild
+from medallion_assets.gold.incremental import Increment, drift_check, period_column
+from medallion_assets.gold.transform import model_frame
+from medallion_assets.lake.engine import Change, Overwrite, Replace
+from medallion_assets.lake.layout import ROWS_PER_FILE, Split
+from medallion_assets.lake.snapshot import FileSet, Snapshot
+from medallion_assets.lake.sql import quoted
+from medallion_assets.lake.workspace import Result, Workspace
+from medallion_assets.records import CheckResult, TableState, new_id
+
+
+def build_model(workspace: Workspace, table: ModelTable) -> Result:
+    options, current = workspace.options, workspace.lake.snapshot(table.name)
+    is_asked = options.force or options.full_refresh or options.date_from or options.date_to
+    if current and not current.edited and not is_asked and current.state.fingerprint == workspace.fingerprint:
+        forget_rejected(workspace.lake, table)
+        checks = [*current.state.checks, *_serving_checks(table, current)]
+        return Result("unchanged", "Its inputs and definition are unchanged.", checks)
+
+    definition = settings_digest(workspace.catalog, table, workspace.processing_date)
+    change, how, drift = _compute(workspace, table, current, definition)
+    if change is None:
+        assert current
+        whole = workspace.engine.read(current.data)
+    else:
+        whole = workspace.engine.after(current, change)
+    checks = [*_grain_checks(workspace, table, change, whole), *audit(workspace, table, whole), *drift]
+    if any(check.blocks for check in checks):
+        keep_rejected(workspace, table, change.rows if isinstance(change, Overwrite) else whole)
+        kept = "The last good version stays. " if current else ""
+        return blocked(checks, [f"{kept}The rejected rows can be queried as {rejected_name(table)}."])
+
+    state = TableState(
+        data_id=current.state.data_id if current and change is None else new_id(),
+        definition=definition,
+        fingerprint=workspace.fingerprint,
+        inputs=workspace.input_stamps,
+        checks=checks,
+    )
+    if change is None:
+        assert current
+        published = workspace.lake.restate(current, state)
+    else:
+        published = workspace.engine.publish(table.name, current, change, state)
+    forget_rejected(workspace.lake, table)
+    return Result("built", how, [*checks, *_serving_checks(table, published)])
+
+
+def _serving_checks(table: ModelTable, published: Snapshot) -> list[CheckResult]:
+    return [direct_lake_check(published)] if table.layer == "gold" else []
+
+
+def _why_not_incremental(current: Snapshot | None, definition: str) -> str | None:
+    if current is None:
+        return "first build"
+    if current.edited:
+        return "another program changed it"
+    if current.state.restored_from is not None:
+        return "it had been restored to an earlier version"
+    return None if current.state.definition == definition else "its definition or a parameter changed"
+
+
+def _compute(
+    workspace: Workspace, table: ModelTable, current: Snapshot | None, definition: str
+) -> tuple[Change | None, str, list[CheckResult]]:
+    """The change, what was done and why, and the drift check of an incremental table."""
+    options, frame = workspace.options, model_frame(workspace, table)
+    reason = _why_not_incremental(current, definition)
+    asked = "full refresh" if options.full_refresh else "forced" if options.force else None
+    if not table.spec.incremental:
+        return Overwrite(workspace.stage(frame)), f"Full build ({reason or asked or 'it is not incremental'}).", []
+
+    drift = (
+        [check for check in current.state.checks if check.name == "incremental_drift"] if current and not reason else []
+    )
+    drift = drift or [CheckResult(name="incremental_drift", passed=True, blocking=False, message="Built in full.")]
+    is_backfill = options.date_from or options.date_to
+    if current and not reason and not options.full_refresh and (is_backfill or not options.force):
+        try:
+            change = Increment(workspace, table, current, frame).change()
+        except NeedsFullBuild as why:
+            reason = str(why)
+        else:
+            periods = f"replaced {change.keys.rows:,} period(s)" if change else "no period was affected"
+            return change, f"Incremental build: {periods}.", drift
+    full = _by_period(workspace, table, frame)
+    if current and not reason and full.schema == current.schema:
+        with suppress(NeedsFullBuild):
+            pending = Increment(workspace, table, current, workspace.engine.read(full)).change()
+            kept = workspace.engine.after(current, pending) if pending else workspace.engine.read(current.data)
+            drift = [drift_check(workspace, table, kept, full)]
+    return Overwrite(full), f"Full build ({reason or asked}).", drift
+
+
+def _by_period(workspace: Workspace, table: ModelTable, frame: DataFrame) -> FileSet:
+    """A large table is cut by period, so that later increments rewrite few files."""
+    period, _ = period_column(table, frame)
+    staged = workspace.stage(frame)
+    if staged.rows <= ROWS_PER_FILE:
+        return staged
+    view = workspace.view(staged)
+    bounds = workspace.one(f"select min({quoted(period)}) as low, max({quoted(period)}) as high from {view}")
+    split = Split.evenly(period, bounds["low"], bounds["high"], staged.rows)
+    return workspace.stage(f"select * from {view}", split) if split else staged
+
+
+def _grain_checks(
+    workspace: Workspace, table: ModelTable, change: Change | None, whole: DataFrame
+) -> list[CheckResult]:
+    model = table.spec
+    if not model.grain:
+        return []
+    # Other periods were unique when they were published, and cannot share a grain that holds the period.
+    is_by_period = isinstance(change, Replace) and change.columns[0].lower() in map(str.lower, model.grain)
+    view = workspace.view(change.rows if change and is_by_period else whole)
+    result = unique_check(workspace, table, view, model.grain)
+    if result.passed and model.surrogate_key:
+        by_key = unique_check(workspace, table, workspace.view(whole), [model.surrogate_key])
+        return [result if by_key.passed else by_key]
+    return [result]

@@ -1,0 +1,142 @@
+"""Finds the periods that a table's inputs have touched since it was published, by comparing their versions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from medallion_assets.catalog import ModelTable, sql_text
+from medallion_assets.catalog.model import UNKNOWN_KEY, Follow
+from medallion_assets.errors import MedallionError
+from medallion_assets.gold.star import lookup_columns
+from medallion_assets.lake.snapshot import FileSet, Snapshot
+from medallion_assets.lake.sql import column_list, quoted
+from medallion_assets.lake.workspace import Workspace
+
+_MAX_PERIODS = 5000
+_FAMILIES = {"tinyint": "bigint", "smallint": "bigint", "int": "bigint", "timestamp_ntz": "timestamp"}
+
+
+class NeedsFullBuild(Exception):
+    """Its message says why."""
+
+
+@dataclass(frozen=True)
+class _Difference:
+    """A file never changes, so only files that one version has and the other lacks can differ."""
+
+    removed: FileSet
+    added: FileSet
+
+
+def touched_periods(workspace: Workspace, table: ModelTable, current: Snapshot, period_type: str) -> set[Any]:
+    incremental = table.spec.incremental
+    assert incremental
+    changed = [name for name in sorted(table.reads) if _has_changed(workspace, current, name)]
+    transformed = {r.name for r in sql_text.table_references(table.sql)} if table.sql else set(table.spec.inputs)
+    for name in changed:
+        if name not in incremental.follows and name in transformed:
+            raise NeedsFullBuild(f"{name} changed, and it does not follow that input")
+    differences = {name: _difference(workspace, current, name) for name in changed}
+
+    queries = [
+        query
+        for name, difference in differences.items()
+        for query in _after_lookups(workspace, table, current, name, difference)
+    ]
+    for name in changed:
+        if follow := incremental.follows.get(name):
+            rows = _changed_rows(workspace, differences[name])
+            if follow.via:
+                rows = _rows_via(workspace, rows, follow, differences.get(follow.via))
+            queries += [_period_query(workspace, name, rows, period, period_type) for period in follow.period]
+    if not queries:
+        return set()
+    found = workspace.rows(f"select distinct _period from ({' union all '.join(queries)}) limit {_MAX_PERIODS + 1}")
+    if len(found) > _MAX_PERIODS:
+        raise NeedsFullBuild(f"more than {_MAX_PERIODS:,} periods changed")
+    # A row whose `via` row came or went also left or joined the rows without a period.
+    orphans = {None} if any(follow.via for follow in incremental.follows.values()) else set()
+    return {row["_period"] for row in found} | orphans
+
+
+def _has_changed(workspace: Workspace, current: Snapshot, name: str) -> bool:
+    was, now = current.state.inputs.get(name), workspace.inputs.get(name)
+    return (was.data_id if was else None) != (now.stamp.data_id if now else None)
+
+
+def _difference(workspace: Workspace, current: Snapshot, name: str) -> _Difference:
+    was, new = current.state.inputs.get(name), workspace.inputs[name]
+    if was is None or new is None or was.table_id != new.table_id:
+        raise NeedsFullBuild(f"{name} is new or was replaced")
+    gone = NeedsFullBuild(f"the version of {name} that it was built from has been vacuumed")
+    try:
+        old = workspace.lake.snapshot(name, was.version)
+    except MedallionError:
+        raise gone from None
+    if old is None:
+        raise gone
+    if old.schema != new.schema:
+        raise NeedsFullBuild(f"the columns of {name} changed")
+    removed = old.data.without(new.data.files)
+    if not all(workspace.lake.store.exists(file.path) for file in removed.files):
+        raise gone
+    return _Difference(removed, new.data.without(old.data.files))
+
+
+def _changed_rows(workspace: Workspace, difference: _Difference) -> DataFrame:
+    """Each changed row as it was and as it is. A deleted row appears as it was."""
+    before, after = workspace.live(difference.removed), workspace.live(difference.added)
+    if not difference.removed.files or any(pa.types.is_nested(field.type) for field in difference.added.schema):
+        return before.unionByName(after)
+    columns = column_list(after.columns)
+    both = f"select *, -1 as _side from {workspace.view(before)} union all select *, 1 from {workspace.view(after)}"
+    return workspace.sql(f"select {columns} from ({both}) group by {columns} having sum(_side) <> 0")
+
+
+def _rows_via(workspace: Workspace, rows: DataFrame, follow: Follow, via_difference: _Difference | None) -> DataFrame:
+    assert follow.via
+    via = workspace.table(follow.via)
+    if via_difference:
+        via = via.unionByName(workspace.live(via_difference.removed))
+    matches = " and ".join(f"c.{quoted(ours)} = v.{quoted(theirs)}" for ours, theirs in follow.using.items())
+    return workspace.sql(
+        f"select v.* from {workspace.view(via)} as v left semi join {workspace.view(rows)} as c on {matches}"
+    )
+
+
+def _period_query(workspace: Workspace, name: str, rows: DataFrame, period: str, period_type: str) -> str:
+    query = f"select ({workspace.resolve(period)}) as _period from {workspace.view(rows)}"
+    found = workspace.sql(query).dtypes[0][1]
+    if _FAMILIES.get(found, found) != _FAMILIES.get(period_type, period_type):
+        raise MedallionError(
+            f"`follows` gives {name} the period `{period}`, a {found}, but the table's period is a {period_type}. "
+            "Use the same expression as the table does."
+        )
+    return f"select cast(_period as {period_type}) as _period from ({query})"
+
+
+def _after_lookups(
+    workspace: Workspace, table: ModelTable, current: Snapshot, name: str, difference: _Difference
+) -> list[str]:
+    """A dimension's attributes do not reach the fact. New members can only affect rows that found none."""
+    assert table.spec.incremental
+    queries = []
+    for key, lookup in table.spec.lookups.items():
+        if lookup.dimension == name:
+            columns = column_list(lookup_columns(workspace, lookup))
+            before, after = (
+                f"select {columns} from {workspace.view(workspace.live(files))}"
+                for files in (difference.removed, difference.added)
+            )
+            is_lost = workspace.one(f"select count(*) as n from ({before} except {after})")["n"]
+            is_gained = workspace.one(f"select count(*) as n from ({after} except {before})")["n"]
+            if is_lost or (is_gained and lookup.at):
+                raise NeedsFullBuild(f"the members of {name} changed")
+            if is_gained:
+                period = quoted(table.spec.incremental.period)
+                queries.append(
+                    f"select {period} as _period from {workspace.view(current.data)} where {quoted(key)} = {UNKNOWN_KEY}"
+                )
+    return queries

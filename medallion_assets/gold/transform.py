@@ -1,0 +1,150 @@
+"""A model's rows: its SQL or Python transform, finished as it is declared."""
+
+import inspect
+import types
+from collections.abc import Iterable
+from dataclasses import replace
+
+from pyspark.sql import DataFrame
+
+from medallion_assets.catalog import ModelTable, SilverTable, Table, sql_text
+from medallion_assets.catalog.feed import KeyedFeed, Scd2Feed
+from medallion_assets.catalog.yaml_file import nearest, read_text
+from medallion_assets.errors import MedallionError
+from medallion_assets.gold.star import calendar_frame, with_lookup, with_surrogate_key
+from medallion_assets.lake.engine import FORBIDDEN_IN_NAMES
+from medallion_assets.lake.sql import quoted
+from medallion_assets.lake.workspace import Workspace, widened
+from medallion_assets.records import (
+    BATCH_ID,
+    EXTRACTED_AT,
+    IS_CURRENT,
+    IS_DELETED,
+    SOURCE,
+    SOURCE_FILE,
+    VALID_FROM,
+    VALID_TO,
+)
+
+_STORED_AS = {"void": "string", "timestamp_ntz": "timestamp"}
+
+
+def model_frame(workspace: Workspace, table: ModelTable) -> DataFrame:
+    model = table.spec
+    stand_in_for_absent_inputs(workspace, table)
+    if model.calendar:
+        frame = calendar_frame(workspace, model.calendar)
+    elif table.sql:
+        frame = workspace.sql(sql_text.with_views(table.sql, workspace.table_view))
+    else:
+        frame = _python_frame(workspace, table)
+    frame = _storable(frame, table)
+    for name, lookup in model.lookups.items():
+        _require(frame, [*lookup.using, *filter(None, [lookup.at])], f"The lookup {name}")
+        frame = with_lookup(workspace, frame, name, lookup)
+    _require(frame, model.grain, "`grain`")
+    if model.surrogate_key:
+        frame = with_surrogate_key(workspace, frame, model)
+    _require(frame, [name for name, column in model.columns.items() if column.type], "`columns`")
+    _refuse_repeated_names(frame)
+    return frame
+
+
+def _python_frame(workspace: Workspace, table: ModelTable) -> DataFrame:
+    path = table.code_path
+    assert path
+    # Run from its text: a cached import could be older than the definition that is recorded.
+    module = types.ModuleType(f"medallion_transform_{table.short_name}")
+    module.__file__ = str(path)
+    spark = workspace.spark
+    exec(compile(read_text(path), str(path), "exec", dont_inherit=True), module.__dict__)
+    transform = getattr(module, "transform", None)
+    if not callable(transform):
+        raise MedallionError(f"{path} needs a function `transform(spark, inputs, parameters)`.")
+    inputs = _Inputs({name: workspace.table(name) for name in table.spec.inputs if not name.startswith("step.")})
+    available = {"spark": spark, "inputs": inputs, "parameters": workspace.parameters}
+    wanted = list(inspect.signature(transform).parameters)
+    if unknown := [name for name in wanted if name not in available]:
+        raise MedallionError(f"{path}: `transform` can take {', '.join(available)}, but not {', '.join(unknown)}.")
+    frame = transform(**{name: available[name] for name in wanted})
+    if not isinstance(frame, DataFrame):
+        raise MedallionError(f"{path}: `transform` must return a Spark DataFrame, not {type(frame).__name__}.")
+    return frame
+
+
+class _Inputs(dict[str, DataFrame]):
+    def __missing__(self, name: str) -> DataFrame:
+        raise MedallionError(f"The transform reads {name}, which its `inputs` do not list.{nearest(name, self)}")
+
+
+def _refuse_repeated_names(frame: DataFrame) -> None:
+    names = [name.lower() for name in frame.columns]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise MedallionError(f"The result has more than one column named {', '.join(repeated)}. Rename one.")
+
+
+def _storable(frame: DataFrame, table: ModelTable) -> DataFrame:
+    _refuse_repeated_names(frame)
+    declared = {name.lower(): column.type for name, column in table.spec.columns.items()}
+    columns = []
+    for name, kind in frame.dtypes:
+        if set(name) & set(FORBIDDEN_IN_NAMES):
+            raise MedallionError(f"Delta cannot store a column named `{name}`. Give it a plain name with `as`.")
+        if kind.startswith(("interval", "time(")):
+            raise MedallionError(f"Delta cannot store {name}, which is of type {kind}. Turn it into a number or text.")
+        value, wanted = quoted(name), declared.get(name.lower()) or _STORED_AS.get(kind, kind)
+        if kind in ("double", "float") and wanted.startswith("decimal"):
+            # Sail rounds the binary value and Spark the printed one. Extra digits first make both round 1.005 up.
+            value = f"cast({value} as decimal(38, {min(int(wanted[:-1].partition(',')[2]) + 8, 18)}))"
+        columns.append(value if wanted == kind else f"cast({value} as {wanted}) as {quoted(name)}")
+    return frame if all(column.startswith("`") for column in columns) else frame.selectExpr(*columns)
+
+
+def _require(frame: DataFrame, names: Iterable[str], user: str) -> None:
+    present = [name.lower() for name in frame.columns]
+    for name in names:
+        if name.lower() not in present:
+            raise MedallionError(f"{user} names {name}, which the result does not have.{nearest(name, present)}")
+
+
+def stand_in_for_absent_inputs(workspace: Workspace, table: Table) -> None:
+    for name in table.inputs:
+        if not name.startswith("step.") and name not in workspace.stand_ins and workspace.inputs.get(name) is None:
+            workspace.stand_in(name, _empty_frame(workspace, workspace.catalog.tables[name]))
+
+
+def _empty_frame(workspace: Workspace, table: Table) -> DataFrame:
+    """No rows, and the columns that the table will have once it exists."""
+    if isinstance(table, ModelTable):
+        inputs = {name: workspace.lake.snapshot(name) for name in table.inputs if not name.startswith("step.")}
+        frame = model_frame(replace(workspace, inputs=inputs, stand_ins={}, _table_views={}), table)
+    elif isinstance(table, SilverTable):
+        frame = _feed_columns(workspace, table)
+    else:
+        raise MedallionError(f"{table.name} has not been built yet.")
+    return widened(workspace.spark.createDataFrame([], frame.schema))
+
+
+def _feed_columns(workspace: Workspace, table: SilverTable) -> DataFrame:
+    feed = table.spec
+    kinds = {name: column.type for name, column in feed.stored_columns.items()}
+    scratch = {EXTRACTED_AT: "timestamp", SOURCE_FILE: "string", BATCH_ID: "bigint", SOURCE: "string"}
+    derived = {name: workspace.resolve(column.sql) for name, column in feed.derive.items()}
+    known = {name.lower() for name in (*kinds, *scratch, *derived)}
+    scratch |= {
+        name.lower(): "string"
+        for sql in derived.values()
+        for name in sql_text.column_names(sql)
+        if name.lower() not in known
+    }
+    nulls = ", ".join(f"cast(null as {kind}) as {quoted(name)}" for name, kind in (kinds | scratch).items())
+    query = f"select * from {workspace.view(widened(workspace.sql(f'select {nulls}')))}"
+    for name, sql in derived.items():
+        query = f"select *, ({sql}) as {quoted(name)} from ({query})"
+    columns = [*map(quoted, [*kinds, *derived]), *([SOURCE] if feed.is_tagged else [])]
+    if isinstance(feed, KeyedFeed):
+        columns.append(f"false as {IS_DELETED}")
+    if isinstance(feed, Scd2Feed):
+        moment = quoted(feed.sequence_by or EXTRACTED_AT)
+        columns += [f"{moment} as {VALID_FROM}", f"{moment} as {VALID_TO}", f"true as {IS_CURRENT}"]
+    return workspace.sql(f"select {', '.join(columns)} from ({query})")

@@ -1,0 +1,116 @@
+"""How tables and their checks appear in Dagster."""
+
+import re
+import warnings
+from collections.abc import Iterator
+
+import dagster as dg
+
+from medallion_assets.catalog import BronzeTable, Catalog, ModelTable, SilverTable, StepTable, Table
+from medallion_assets.catalog.values import describe_duration
+from medallion_assets.orchestration.freshness import freshness_policy
+
+
+def asset_key(name: str) -> dg.AssetKey:
+    return dg.AssetKey(name.split(".", 1))
+
+
+def table_name(key: dg.AssetKey) -> str:
+    return ".".join(key.path)
+
+
+def column_descriptions(table: Table) -> dict[str, str]:
+    if isinstance(table, SilverTable):
+        derived = {name: column.description or column.sql for name, column in table.spec.derive.items()}
+        return {name: column.description for name, column in table.spec.stored_columns.items()} | derived
+    if isinstance(table, ModelTable):
+        return {name: column.description for name, column in table.spec.columns.items()}
+    return {}
+
+
+def _owners(owner: str) -> list[str]:
+    """Dagster takes a mail address or a team's name made of word characters."""
+    if re.fullmatch(r"[\w.+-]+@[\w-]+(\.[\w-]+)+", owner, re.ASCII):
+        return [owner]
+    team = re.sub(r"\W+", "_", owner.removeprefix("team:"), flags=re.ASCII).strip("_")
+    return [f"team:{team}"] if team else []
+
+
+def _description(table: Table) -> str:
+    if isinstance(table, BronzeTable):
+        origins = ", ".join(f"`{s.path or s.table or 'a query'}` on {s.connection}" for s in table.spec.sources)
+        return f"What arrived for {table.short_name}, untouched: {origins}."
+    if isinstance(table, ModelTable) and table.sql:
+        return f"{table.spec.description}\n\n```sql\n{table.sql}\n```"
+    return table.spec.description
+
+
+def _declared_metadata(table: Table) -> dict[str, object]:
+    metadata: dict[str, object] = {"dagster/table_name": table.name, "owner": table.owner or "nobody"}
+    paths = [table.file.path]
+    if isinstance(table, SilverTable):
+        metadata |= {"load": table.spec.load, "key": ", ".join(table.spec.key)}
+    if isinstance(table, ModelTable):
+        metadata["grain"] = ", ".join(table.spec.grain)
+        if table.layer == "gold":
+            metadata |= {"refresh": table.spec.refresh, "sla": describe_duration(table.spec.sla)}
+        paths = [*filter(None, [table.code_path]), *paths]
+    if descriptions := column_descriptions(table):
+        declared = getattr(table.spec, "columns", {})
+        metadata["dagster/column_schema"] = dg.TableSchema(
+            [
+                dg.TableColumn(name, getattr(declared.get(name), "type", None) or "", text or None)
+                for name, text in descriptions.items()
+            ]
+        )
+    with warnings.catch_warnings(category=dg.BetaWarning, action="ignore"):
+        references = [dg.LocalFileCodeReference(file_path=str(p), line_number=1, label=p.name) for p in paths]
+        metadata["dagster/code_references"] = dg.CodeReferencesMetadataValue(code_references=[*references])
+    return metadata
+
+
+def asset_spec(catalog: Catalog, table: Table) -> dg.AssetSpec:
+    category = re.sub(r"[^\w.-]+", "_", table.spec.category, flags=re.ASCII)[:63]
+    return dg.AssetSpec(
+        asset_key(table.name),
+        deps=[asset_key(name) for name in table.inputs if name in catalog.enabled],
+        description=_description(table),
+        owners=_owners(table.owner),
+        group_name=table.domain,
+        kinds={"sql"} if isinstance(table, StepTable) else {table.layer, "deltalake"},
+        tags={"layer": table.layer} | ({"category": category} if category else {}),
+        code_version=table.definition,
+        freshness_policy=freshness_policy(catalog, table),
+        metadata=_declared_metadata(table),
+        skippable=True,
+    )
+
+
+def _automatic_checks(table: Table) -> Iterator[tuple[str, bool, str]]:
+    """Name, whether it can block, and description."""
+    if isinstance(table, BronzeTable):
+        yield "sources_read", False, "Every file and database source could be read."
+    if isinstance(table, SilverTable):
+        yield "row_accounting", True, "Each bronze row is published, superseded, filtered or quarantined."
+        yield "quarantine", True, "No row was quarantined. A few warn, and too many block the load."
+        yield "schema_drift", True, "The deliveries have the declared columns."
+        yield "deliveries", False, "No late extract, repeated file or tie leaves the result in doubt."
+        if table.spec.takes_full_extracts:
+            yield "delete_limit", True, "The extract does not delete an implausible share of the table."
+        if table.spec.key:
+            yield "unique_grain", True, f"({', '.join(table.spec.key)}) is unique."
+    if isinstance(table, ModelTable):
+        if table.spec.grain:
+            yield "unique_grain", True, f"({', '.join(table.spec.grain)}) is unique."
+        if table.spec.incremental:
+            yield "incremental_drift", False, "At the last full refresh, the incremental table equalled a full build."
+        if table.layer == "gold":
+            yield "direct_lake", False, "Power BI's Direct Lake can serve its column types and files."
+
+
+def check_specs(table: Table) -> list[dg.AssetCheckSpec]:
+    declared = [(name, check.blocking, check.description) for name, check in table.checks.items()]
+    return [
+        dg.AssetCheckSpec(name, asset=asset_key(table.name), blocking=blocking, description=description or None)
+        for name, blocking, description in [*_automatic_checks(table), *declared]
+    ]

@@ -1,0 +1,167 @@
+"""The automatic checks that decide whether a delivery may be loaded."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+from medallion_assets.catalog.feed import ExtractFeed, KeyedFeed
+from medallion_assets.catalog.project import DeleteLimit, QuarantineLimit
+from medallion_assets.lake.sql import column_list, is_among
+from medallion_assets.records import BATCH_ID, Accounting, Batch, CheckResult, Extract
+from medallion_assets.silver.classify import REJECTED
+from medallion_assets.silver.delivery import Delivery
+from medallion_assets.silver.extracts import Timeline
+from medallion_assets.silver.merge import equal
+
+_WAY_OUT = "Deliver a corrected file under the same name, change the declaration, or run with --accept."
+
+
+def _limit_text(limit: QuarantineLimit | DeleteLimit) -> str:
+    return f"{(limit.max_share * 100).normalize():f}% and {limit.max_rows} rows"
+
+
+def _exceeds(count: int, total: int, limit: QuarantineLimit | DeleteLimit) -> bool:
+    return count > limit.max_rows and count > limit.max_share * Decimal(total)
+
+
+def _some(items: Sequence[str], most: int = 8) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
+def quarantine_check(delivery: Delivery, new: Sequence[Batch], judged: Sequence[Batch], table: str) -> CheckResult:
+    """Any bad row among `new` warns. Only those among `judged` can block."""
+    limit = delivery.feed.quarantine or delivery.workspace.catalog.project.quarantine
+    new_ids, judged_ids = [batch.id for batch in new], [batch.id for batch in judged]
+    bad, total = delivery.count("bad", new_ids), sum(batch.rows for batch in new)
+    figures = {"observed": f"{bad:,} of {total:,} rows", "bound": _limit_text(limit), "failing_rows": bad}
+    if not bad:
+        return CheckResult(name="quarantine", passed=True, blocking=False, message="No row was quarantined.", **figures)
+
+    def blocks(failed: int) -> bool:
+        all_failed = 0 < failed == sum(batch.rows for batch in judged)
+        return all_failed or _exceeds(
+            failed, delivery.count("bad", judged_ids) + delivery.count("good", judged_ids), limit
+        )
+
+    blocking = blocks(delivery.count("bad", judged_ids)) and blocks(_never_corrected(delivery, judged_ids))
+    reasons = delivery.workspace.rows(
+        f"select reason, count(*) as n from (select {REJECTED}.reason as reason from {delivery.bad} "
+        f"where {is_among(BATCH_ID, new_ids)}) group by reason order by n desc, reason limit 5"
+    )
+    files = list(dict.fromkeys(batch.path for batch in new if delivery.count("bad", [batch.id])))
+    why = " | ".join(f"{row['n']:,}: {row['reason']}" for row in reasons)
+    message = f"{bad:,} of {total:,} rows from {_some(files, 3)} are in {table} ({why})."
+    if blocking:
+        message += f" That is too many, so nothing was loaded. {_WAY_OUT}"
+    return CheckResult(name="quarantine", passed=False, blocking=blocking, message=message, **figures)
+
+
+def _never_corrected(delivery: Delivery, batch_ids: Sequence[int]) -> int:
+    """Bad rows, other than those whose key a later batch delivered well."""
+    key = delivery.feed.row_key
+    if not key:
+        return delivery.count("bad", batch_ids)
+    return delivery.workspace.one(
+        f"select count(*) as n from (select * from {delivery.bad} where {is_among(BATCH_ID, batch_ids)}) as b "
+        f"left anti join {delivery.good} as g on {equal(key, 'b', 'g')} and g.{BATCH_ID} > b.{BATCH_ID}"
+    )["n"]
+
+
+def drift_check(delivery: Delivery, new: Sequence[Batch], judged: Sequence[Batch]) -> CheckResult:
+    feed, columns, policy = delivery.feed, delivery.columns, delivery.feed.schema_
+    judged_ids = {batch.id for batch in judged}
+    key_columns = {name for key in feed.key for name in columns.behind(f"`{key}`")}
+    findings: dict[str, list[str]] = {}
+    notes: list[str] = []
+    blocking = False
+    for batch in new:
+        missing = columns.missing(batch.columns) if batch.columns else []
+        unexpected = columns.unexpected(batch.columns)
+        for problem, names, action in (
+            ("lacks the key column", [name for name in missing if name in key_columns], "error"),
+            ("lacks the column", [name for name in missing if name not in key_columns], policy.missing_column),
+            ("has the new column", unexpected, policy.new_column),
+        ):
+            if names and action in ("warn", "error"):
+                findings.setdefault(f"{problem} {_some(names)}", []).append(batch.path)
+                blocking |= action == "error" and batch.id in judged_ids
+            elif names and action == "add":
+                notes += names
+    sentences = [f"{_some(list(dict.fromkeys(paths)), 3)} {problem}." for problem, paths in findings.items()]
+    if policy.type_mismatch == "error" and delivery.count("bad", judged_ids):
+        mistyped = delivery.workspace.one(
+            f"select count(*) as n, min({REJECTED}.reason) as reason from {delivery.bad} "
+            f"where {REJECTED}.is_mistyped and {is_among(BATCH_ID, judged_ids)}"
+        )
+        if mistyped["n"]:
+            blocking = True
+            sentences.append(f"{mistyped['n']:,} row(s) have a value of the wrong type: {mistyped['reason']}.")
+    if not sentences:
+        added = f" Added as text: {_some(sorted(set(notes)))}." if notes else ""
+        return CheckResult(
+            name="schema_drift", passed=True, blocking=False, message=f"The columns are as declared.{added}"
+        )
+    message = " ".join([*sentences[:10], *([f"Nothing was loaded. {_WAY_OUT}"] if blocking else [])])
+    return CheckResult(name="schema_drift", passed=False, blocking=blocking, message=message, observed=sentences[0])
+
+
+def delete_check(
+    delivery: Delivery, timeline: Timeline, published: Sequence[Extract], judged: Sequence[Batch]
+) -> CheckResult:
+    """Per source, so that a small one cannot vanish beside a large one."""
+    feed = delivery.feed
+    assert isinstance(feed, ExtractFeed)
+    limit = feed.delete_limit or delivery.workspace.catalog.project.delete_limit
+    judged_ids = {batch.id for batch in judged}
+    gone_in_all = 0
+    for source, extracts in timeline.by_source.items():
+        newest = extracts[-1]
+        earlier = [extract for extract in published if extract.source == source] or extracts[-2:-1]
+        if not earlier or not judged_ids & set(newest.batch_ids):
+            continue
+        if isinstance(feed, KeyedFeed):
+            before, after = (
+                f"select distinct {column_list(feed.row_key)} from {delivery.keys_in(e.batch_ids)}"
+                for e in (earlier[0], newest)
+            )
+            total = delivery.workspace.one(f"select count(*) as n from ({before})")["n"]
+            gone = delivery.workspace.one(f"select count(*) as n from ({before} except {after})")["n"]
+        else:
+            total = delivery.count("good", earlier[0].batch_ids)
+            gone = max(total - delivery.count("good", newest.batch_ids), 0)
+        gone_in_all += gone
+        if _exceeds(gone, total, limit):
+            return CheckResult(
+                name="delete_limit",
+                passed=False,
+                blocking=True,
+                message=f"{newest.name} would delete {gone:,} of {total:,} rows, so it may be incomplete and was not "
+                "loaded. Deliver a whole extract, raise `delete_limit`, or run with --accept.",
+                observed=f"{gone:,} of {total:,} rows",
+                bound=_limit_text(limit),
+                failing_rows=gone,
+            )
+    return CheckResult(
+        name="delete_limit",
+        passed=True,
+        blocking=True,
+        message=f"The load deletes {gone_in_all:,} row(s).",
+        observed=f"{gone_in_all:,} rows",
+        bound=_limit_text(limit),
+    )
+
+
+def accounting_check(totals: Accounting) -> CheckResult:
+    placed = totals.published + totals.superseded + totals.filtered + totals.quarantined
+    parts = (
+        f"{totals.published:,} published + {totals.superseded:,} superseded + "
+        f"{totals.filtered:,} filtered + {totals.quarantined:,} quarantined"
+    )
+    passed = placed == totals.bronze
+    return CheckResult(
+        name="row_accounting",
+        passed=passed,
+        blocking=True,
+        message=f"{totals.bronze:,} bronze rows {'=' if passed else 'differ from'} {parts}.",
+        observed=str(placed),
+        bound=str(totals.bronze),
+    )

@@ -1,0 +1,142 @@
+"""Append, replace and merge: at most one row per key."""
+
+from collections.abc import Sequence
+
+from medallion_assets.catalog.feed import AppendFeed, KeyedFeed
+from medallion_assets.lake.engine import Append, Overwrite, Replace
+from medallion_assets.lake.layout import ROWS_PER_FILE, files_holding
+from medallion_assets.lake.snapshot import FileSet
+from medallion_assets.lake.sql import column_list, quoted
+from medallion_assets.records import BATCH_ID, IS_DELETED
+from medallion_assets.silver.delivery import Delivery, Folded
+from medallion_assets.silver.extracts import Timeline
+
+
+def equal(columns: Sequence[str], left: str, right: str) -> str:
+    """Keys are never null, so plain equality serves."""
+    return " and ".join(f"{left}.{quoted(name)} = {right}.{quoted(name)}" for name in columns)
+
+
+def tie_break(values: Sequence[str]) -> list[str]:
+    """By the values alone, so that arrival order plays no part."""
+    return [f"{quoted(name)} desc nulls last" for name in values]
+
+
+def count_conflicts(delivery: Delivery, tied_rows: str, group: Sequence[str]) -> int:
+    """Groups whose rows differ though nothing says which is newer."""
+    distinct = f"select distinct {column_list(dict.fromkeys([*group, *delivery.columns.output]))} from {tied_rows}"
+    query = f"select count(*) as n from (select 1 from ({distinct}) group by {column_list(group)} having count(*) > 1)"
+    return delivery.workspace.one(query)["n"]
+
+
+def fold_append(delivery: Delivery, batch_ids: Sequence[int]) -> Folded:
+    rows = FileSet(delivery.schema, delivery.good_files(batch_ids).files)
+    if delivery.base is None:
+        return Folded(Overwrite(rows), 0)
+    return Folded(Append(rows) if rows.files else None, 0)
+
+
+def fold_replace(delivery: Delivery, batch_ids: Sequence[int], timeline: Timeline) -> Folded:
+    newest = delivery.good_files(timeline.newest_batches)
+    if delivery.feed.key:
+        folded = _Merge(delivery).first_load(newest)
+    else:
+        folded = Folded(Overwrite(FileSet(delivery.schema, newest.files)), 0)
+    offered = delivery.count("good", batch_ids) + (delivery.base.rows if delivery.base else 0)
+    return Folded(folded.change, offered - (newest.rows - folded.superseded), 0, folded.conflicting_ties)
+
+
+def fold_merge(delivery: Delivery, batch_ids: Sequence[int], timeline: Timeline | None) -> Folded:
+    merge, rows = _Merge(delivery, timeline), delivery.good_files(batch_ids)
+    is_one_extract = timeline is not None and set(batch_ids) == set(timeline.newest_batches)
+    if delivery.base is None and (timeline is None or is_one_extract):
+        return merge.first_load(rows)
+    return merge.onto_table(rows) if rows.files or timeline else Folded(None, 0)
+
+
+class _Merge:
+    def __init__(self, delivery: Delivery, timeline: Timeline | None = None) -> None:
+        self.delivery, self.timeline = delivery, timeline
+        self.workspace, self.feed = delivery.workspace, delivery.feed
+        self.key = self.feed.row_key
+        self.keys, self.output = column_list(self.key), column_list(delivery.columns.output)
+
+    @property
+    def _newness(self) -> str:
+        if self.feed.sequence_by:
+            # Rows that lack the sequence have only their arrival to order them.
+            sequence = quoted(self.feed.sequence_by)
+            return f"{sequence} desc nulls last, case when {sequence} is null then {BATCH_ID} end desc"
+        if isinstance(self.feed, AppendFeed):
+            return BATCH_ID
+        if self.timeline and self.timeline.late:
+            order = [b for extracts in self.timeline.by_source.values() for e in extracts for b in e.batch_ids]
+            return f"array_position(array({', '.join(f'{batch}L' for batch in order)}), {BATCH_ID}) desc"
+        return f"{BATCH_ID} desc"
+
+    def _winners(self, rows: str) -> str:
+        deletion_first = [f"{IS_DELETED} desc"] if self.delivery.columns.delete_flag else []
+        order = ", ".join([self._newness, *deletion_first, *tie_break(self.delivery.columns.values)])
+        ranked = f"select *, row_number() over (partition by {self.keys} order by {order}) as _place from {rows}"
+        return f"select {self.output} from ({ranked}) where _place = 1"
+
+    def _conflicts(self, rows: str) -> int:
+        ranked = f"select *, rank() over (partition by {self.keys} order by {self._newness}) as _place from {rows}"
+        return count_conflicts(self.delivery, f"(select * from ({ranked}) where _place = 1)", self.key)
+
+    def first_load(self, rows: FileSet) -> Folded:
+        """Ranking is costly and few keys repeat, so only those are ranked."""
+        workspace, schema = self.workspace, self.delivery.schema
+        if not rows.files:
+            return Folded(Overwrite(FileSet(schema, [])), 0)
+        view = workspace.view(rows)
+        repeats = workspace.stage(
+            f"select {self.keys}, count(*) as _copies from {view} group by {self.keys} having count(*) > 1"
+        )
+        if not repeats.rows:
+            return Folded(Overwrite(FileSet(schema, rows.files)), 0)
+        repeated = workspace.view(repeats)
+        contested, alone = (
+            f"(select a.* from {view} as a left {kind} join {repeated} as r on {equal(self.key, 'a', 'r')})"
+            for kind in ("semi", "anti")
+        )
+        kept = workspace.stage(
+            f"select {self.output} from {alone} union all ({self._winners(contested)})", self.delivery.rows.split
+        )
+        copies = workspace.one(f"select sum(_copies) as n from {repeated}")["n"]
+        return Folded(Overwrite(kept), copies - repeats.rows, 0, self._conflicts(contested))
+
+    def onto_table(self, rows: FileSet) -> Folded:
+        workspace, base = self.workspace, self.delivery.base
+        new = workspace.view(rows)
+        if base is None:
+            old = workspace.view(FileSet(self.delivery.schema, []))
+        elif self.timeline:
+            old = workspace.view(base.data)
+        else:
+            nearby = workspace.view(files_holding(workspace.lake.store, base, rows, self.key))
+            matching = f"select o.* from {nearby} as o left semi join {new} as n on {equal(self.key, 'o', 'n')}"
+            old = workspace.view(workspace.stage(matching))
+        both = f"(select {self.output}, {BATCH_ID} from {new} union all select {self.output}, 0L from {old})"
+        winners = self._with_absences(self._winners(both)) if self.timeline else self._winners(both)
+        split = self.delivery.rows.split if rows.rows > ROWS_PER_FILE else None
+        changed = workspace.stage(f"({winners}) except (select {self.output} from {old})" if base else winners, split)
+        unseen = f"select distinct {self.keys} from (select n.* from {new} as n left anti join {old} as o on {equal(self.key, 'n', 'o')})"
+        superseded = rows.rows - workspace.one(f"select count(*) as n from ({unseen})")["n"]
+        conflicts = (
+            self._conflicts(f"(select b.* from {both} as b left semi join {new} as n on {equal(self.key, 'b', 'n')})")
+            if superseded
+            else 0
+        )
+        if base is None:
+            return Folded(Overwrite(changed), superseded, 0, conflicts)
+        return Folded(Replace(changed, changed, self.key) if changed.rows else None, superseded, 0, conflicts)
+
+    def _with_absences(self, winners: str) -> str:
+        assert self.timeline and isinstance(self.feed, KeyedFeed)
+        present = f"select distinct {self.keys}, true as _is_present from {self.delivery.keys_in(self.timeline.newest_batches)}"
+        kept = column_list((name for name in self.delivery.columns.output if name != IS_DELETED), "w.")
+        return (
+            f"select {kept}, p._is_present is null as {IS_DELETED} "
+            f"from ({winners}) as w left join ({present}) as p on {equal(self.key, 'w', 'p')}"
+        )
