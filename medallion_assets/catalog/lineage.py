@@ -8,9 +8,14 @@ from sqlglot import exp
 from medallion_assets import records
 from medallion_assets.catalog import sql_text
 from medallion_assets.catalog.checks import NotNull
-from medallion_assets.catalog.feed import Feed
+from medallion_assets.catalog.feed import Feed, KeyedFeed, Scd2Feed
 from medallion_assets.catalog.resolution import OPEN, Field, Origin, Resolver, Shape, conjuncts
 from medallion_assets.catalog.tables import Catalog, ModelTable, SilverTable, Table
+
+CALENDAR_COLUMNS = (
+    "date_key", "calendar_date", "day_of_week", "day_name", "is_weekend", "day_of_month", "week_start", "month",
+    "month_name", "quarter", "year", "fiscal_year", "fiscal_period", "federal_fiscal_year",
+)  # fmt: skip
 
 _shapes: WeakKeyDictionary[Table, Shape] = WeakKeyDictionary()
 
@@ -57,7 +62,12 @@ def parse_expanded(catalog: Catalog, sql: str) -> exp.Expr:
 def query_shape(catalog: Catalog, table: ModelTable) -> Shape:
     """What a model's transform returns, before keys are added."""
     if table.sql:
-        return resolver(catalog).query(sql_text.parse(table.sql))
+        try:
+            return resolver(catalog).query(sql_text.parse(table.sql))
+        except RecursionError:  # A union of many hundred branches.
+            return OPEN
+    if table.spec.calendar:
+        return Shape(tuple(map(Field, CALENDAR_COLUMNS)))
     added = [table.spec.surrogate_key, *table.spec.lookups]
     declared = dict.fromkeys([*table.spec.grain, *table.spec.columns])
     return Shape(tuple(Field(name) for name in declared if name not in added), is_open=True)
@@ -84,10 +94,10 @@ def _model_shape(catalog: Catalog, table: ModelTable) -> Shape:
     shape, model = query_shape(catalog, table), table.spec
     for name, lookup in model.lookups.items():
         key = getattr(catalog.tables[lookup.dimension].spec, "surrogate_key", name)
-        shape = shape.without([name]) + Shape((Field(name, frozenset({(lookup.dimension, key)})),))
+        shape += Shape((Field(name, frozenset({(lookup.dimension, key)})),))
     if model.surrogate_key:
         origins = frozenset(origin for name in model.grain if (known := shape.get(name)) for origin in known.origins)
-        shape = Shape((Field(model.surrogate_key, origins),)) + shape.without([model.surrogate_key])
+        shape = Shape((Field(model.surrogate_key, origins),)) + shape
     return shape
 
 
@@ -104,20 +114,16 @@ def _feed_shape(catalog: Catalog, table: SilverTable) -> Shape:
             for name, column in feed.stored_columns.items()
         )
     )
-    provenance = Shape(tuple(Field(name, frozenset({(table.bronze, name)})) for name in _provenance(feed)))
+    tag = [records.SOURCE] if feed.is_tagged else []
     source_columns = Shape(is_open=True, open_tables=frozenset({table.bronze}))
     for name, derived in feed.derive.items():
-        expression = parse_expanded(catalog, derived.sql)
-        value = resolver(catalog).expression(expression, shape + provenance + source_columns)
+        value = resolver(catalog).expression(parse_expanded(catalog, derived.sql), shape + source_columns)
         shape += Shape((Field(name, value.origins, None if name.lower() in never_null else value.nullable_from),))
-    state = [records.IS_DELETED] if feed.load in ("merge", "scd2") else []
-    if feed.load == "scd2":
-        state += [records.VALID_FROM, records.VALID_TO, records.IS_CURRENT, records.LAST_SEEN]
-    return shape + provenance + Shape(tuple(map(Field, state)), is_open=feed.schema_.new_column == "add")
-
-
-def _provenance(feed: Feed) -> list[str]:
-    return [records.EXTRACTED_AT, records.SOURCE_FILE, records.BATCH_ID, *([records.SOURCE] if feed.is_tagged else [])]
+    shape += Shape(tuple(Field(name, frozenset({(table.bronze, name)})) for name in tag))
+    state = [records.IS_DELETED] if isinstance(feed, KeyedFeed) else []
+    if isinstance(feed, Scd2Feed):
+        state += [records.VALID_FROM, records.VALID_TO, records.IS_CURRENT]
+    return shape + Shape(tuple(map(Field, state)), is_open=feed.schema_.new_column == "add")
 
 
 def _never_null(catalog: Catalog, feed: Feed) -> set[str]:

@@ -15,27 +15,8 @@ Origin = tuple[str, str]
 """A table and one of its columns."""
 
 # Spark reads these as keywords where sqlglot may see a column.
-_KEYWORDS = frozenset(
-    [
-        "all",
-        "year",
-        "quarter",
-        "month",
-        "week",
-        "day",
-        "dayofyear",
-        "hour",
-        "minute",
-        "second",
-        "millisecond",
-        "microsecond",
-        "current_user",
-        "session_user",
-        "user",
-        "current_date",
-        "current_timestamp",
-    ]
-)
+_KEYWORDS = ("all", "user", "current_user", "session_user", "current_date", "current_timestamp")
+_UNITS = ("year", "quarter", "month", "week", "day", "dayofyear", "hour", "minute", "second", "millisecond")
 
 
 @dataclass(frozen=True)
@@ -136,8 +117,8 @@ class Resolver:
     def query(self, query: exp.Expr) -> Shape:
         return self._query(query, {}, None)
 
-    def expression(self, expression: exp.Expr, columns: Shape) -> Field:
-        return self._value(expression, _Scope({}, sources={"": columns}))
+    def expression(self, expression: exp.Expr, columns: Shape, aliases: Iterable[str] = ("",)) -> Field:
+        return self._value(expression, _Scope({}, sources=dict.fromkeys(aliases, columns)))
 
     def _query(self, query: exp.Expr, steps: Mapping[str, Shape], outer: _Scope | None) -> Shape:
         steps = dict(steps)
@@ -201,11 +182,8 @@ class Resolver:
             shape = self._source(source.this, scope)
         else:
             origins = self._value(source.this, scope).origins if isinstance(source.this, exp.Expr) else frozenset()
-            shape = (
-                Shape(tuple(Field(name, origins) for name in source.alias_column_names))
-                if (source.alias_column_names)
-                else OPEN
-            )
+            named = tuple(Field(name, origins) for name in source.alias_column_names)
+            shape = Shape(named, is_open=not named)
         shape = _renamed(shape, source.alias_column_names)
         for pivot in source.args.get("pivots") or []:
             shape, alias = OPEN, pivot.alias or alias
@@ -291,8 +269,7 @@ class Resolver:
         if found is None:
             tables = {table for shape in shapes for table in shape.open_tables}
             found = Field(name, frozenset((table, name) for table in tables if len(tables) == 1))
-            is_keyword = len(parts) == 1 and name.lower() in _KEYWORDS and _may_be_a_keyword(column)
-            if not is_keyword and not any(shape.is_open for shape in shapes):
+            if not _is_keyword(column) and not any(shape.is_open for shape in shapes):
                 choices = [known for shape in shapes for known in shape.names]
                 if not match and len(parts) > 1:
                     choices = [f"{alias}.{known}" for alias, shape in scope.sources.items() for known in shape.names]
@@ -301,10 +278,10 @@ class Resolver:
         return found
 
 
-def _may_be_a_keyword(column: exp.Column) -> bool:
-    if column.name.lower() == "all" or column.name.lower().endswith(("user", "_date", "_timestamp")):
-        return True
-    return isinstance(column.parent, exp.Func) and len(list(column.parent.iter_expressions())) >= 3
+def _is_keyword(column: exp.Column) -> bool:
+    call = column.parent
+    is_unit = column.name.lower() in _UNITS and isinstance(call, exp.Func) and len(list(call.iter_expressions())) == 3
+    return not column.table and (is_unit or column.name.lower() in _KEYWORDS)
 
 
 def _renamed(shape: Shape, names: list[str]) -> Shape:

@@ -1,0 +1,110 @@
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.cli.project import current_catalog, project_option
+from medallion_assets.lake.lake import Lake
+from medallion_assets.reporting.exports.dictionary import LINEAGE_HEADER, data_dictionary, lineage_rows
+from medallion_assets.reporting.exports.spreadsheets import Sheet, read_sheet, write_csv, write_xlsx
+from medallion_assets.reporting.exports.tmdl import Lakehouse, write_tmdl
+from medallion_assets.reporting.files import replacing
+
+_NO_ID = uuid.UUID(int=0)
+_sensitive_option = click.option(
+    "--include-sensitive", is_flag=True, help="Also export restricted tables and sensitive columns."
+)
+
+
+def _output_option(default: str) -> Callable[[Any], Any]:
+    return click.option("--output", "-o", type=click.Path(path_type=Path), help=f"By default exports/{default}.")
+
+
+def _target(catalog: Catalog, output: Path | None, name: str) -> Path:
+    return output or catalog.base / "exports" / name
+
+
+@click.group("export")
+@project_option
+def command() -> None:
+    """Write a data dictionary, lineage, a Power BI model or a spreadsheet."""
+
+
+@command.command()
+@_output_option("data-dictionary.md")
+@project_option
+def docs(output: Path | None) -> None:
+    """The data dictionary, as Markdown."""
+    catalog = current_catalog()
+    with replacing(path := _target(catalog, output, "data-dictionary.md")) as draft:
+        draft.write_text(data_dictionary(catalog, Lake.of(catalog)), encoding="utf-8")
+    click.echo(f"Wrote {path}")
+
+
+@command.command()
+@_output_option("lineage.csv")
+@project_option
+def lineage(output: Path | None) -> None:
+    """Where each column comes from, as CSV."""
+    catalog = current_catalog()
+    with replacing(path := _target(catalog, output, "lineage.csv")) as draft:
+        write_csv(draft, LINEAGE_HEADER, lineage_rows(catalog), catalog.timezone)
+    click.echo(f"Wrote {path}")
+
+
+@command.command()
+@click.argument("names", nargs=-1)
+@_output_option("gold.SemanticModel")
+@click.option("--workspace-id", type=click.UUID, default=_NO_ID, help="The Fabric workspace of the lakehouse.")
+@click.option("--lakehouse-id", type=click.UUID, default=_NO_ID, help="The lakehouse, or its SQL endpoint.")
+@click.option("--schema", default="gold", show_default=True, help="The lakehouse schema; '' if it has none.")
+@click.option("--sql-endpoint", metavar="HOST", help="Use Direct Lake on this SQL endpoint, not on OneLake.")
+@_sensitive_option
+@project_option
+def tmdl(names: tuple[str, ...], output: Path | None, include_sensitive: bool, **place: Any) -> None:
+    """A Direct Lake semantic model of the gold tables, or of the named domains and tables."""
+    catalog, lakehouse = current_catalog(), Lakehouse(**place)
+    folder = _target(catalog, output, "gold.SemanticModel")
+    notes = write_tmdl(catalog, Lake.of(catalog), catalog.select(names), folder, lakehouse, include_sensitive)
+    if lakehouse.lakehouse_id == _NO_ID or (lakehouse.workspace_id == _NO_ID and not lakehouse.sql_endpoint):
+        notes.append("The model points at no lakehouse yet: give --workspace-id and --lakehouse-id.")
+    for note in notes:
+        click.echo(note, err=True)
+    click.echo(f"Wrote {folder}")
+
+
+@command.command("csv")
+@click.argument("table")
+@_output_option("TABLE.csv")
+@_sensitive_option
+@project_option
+def as_csv(table: str, output: Path | None, include_sensitive: bool) -> None:
+    """A table's rows as CSV that a spreadsheet opens safely."""
+    catalog = current_catalog()
+    sheet = read_sheet(catalog, Lake.of(catalog), table, include_sensitive)
+    with replacing(path := _target(catalog, output, f"{sheet.table}.csv")) as draft:
+        write_csv(draft, sheet.columns, sheet.rows, catalog.timezone)
+    _announce(sheet, path)
+
+
+@command.command("xlsx")
+@click.argument("table")
+@_output_option("TABLE.xlsx")
+@_sensitive_option
+@project_option
+def as_xlsx(table: str, output: Path | None, include_sensitive: bool) -> None:
+    """A table's rows as an Excel workbook, with times in the project's zone."""
+    catalog = current_catalog()
+    sheet = read_sheet(catalog, Lake.of(catalog), table, include_sensitive)
+    with replacing(path := _target(catalog, output, f"{sheet.table}.xlsx")) as draft:
+        write_xlsx(draft, sheet, catalog.timezone)
+    _announce(sheet, path)
+
+
+def _announce(sheet: Sheet, path: Path) -> None:
+    if sheet.withheld:
+        click.echo(f"Left out the sensitive {', '.join(sheet.withheld)}. --include-sensitive adds them.", err=True)
+    click.echo(f"Wrote {sheet.row_count:,} rows to {path}")

@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.catalog.lint import Finding, lint
+from medallion_assets.catalog.lint.finding import in_yaml
+from medallion_assets.cli.project import current_catalog, project_option
+from medallion_assets.control.feasibility import impossible_slas
+from medallion_assets.control.wording import counted
+
+
+@click.command("validate")
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@project_option
+def command(strict: bool) -> None:
+    """Check the declarations without touching data.
+
+    Errors end with status 2. Warnings end with 0, unless --strict is given.
+    """
+    catalog = current_catalog()
+    findings = lint(catalog, _impossible_slas(catalog))
+    for finding in findings:
+        _show(finding)
+    errors = sum(finding.is_error for finding in findings)
+    outcome = f"{counted(errors, 'error')}, {counted(len(findings) - errors, 'warning')}" if findings else "no problems"
+    click.echo(f"Checked {counted(len(catalog.tables), 'table')}: {outcome}.")
+    if errors or (strict and findings):
+        click.get_current_context().exit(2)
+
+
+def _impossible_slas(catalog: Catalog) -> Iterator[Finding]:
+    for table, message in impossible_slas(catalog):
+        reason, _, fix = message.rpartition(". ")
+        yield Finding("impossible-sla", in_yaml(table.file, "sla"), f"{reason}.", fix)
+
+
+def _show(finding: Finding) -> None:
+    path = finding.path.relative_to(Path.cwd()) if finding.path.is_relative_to(Path.cwd()) else finding.path
+    severity = click.style(finding.severity, fg="red" if finding.is_error else "yellow")
+    click.echo(
+        f"{path}:{finding.line}: {severity}: {finding.reason} [{finding.rule}]\n    Fix: {finding.fix}",
+        err=finding.is_error,
+    )

@@ -1,0 +1,1 @@
+"""The project and its tables in forms for other tools."""

@@ -1,0 +1,1 @@
+"""Writes the first files of a project or of a feed."""
