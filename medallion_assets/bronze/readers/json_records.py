@@ -1,0 +1,201 @@
+"""Reads JSON Lines by streaming, and a JSON array or document in memory."""
+
+import json
+import re
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from medallion_assets.bronze.readers.columns import Columns, Declared
+from medallion_assets.bronze.readers.delivery import Delivery, UnreadableFile
+
+BATCH_CHARACTERS, BATCH_ROWS = 4 * 2**20, 10_000
+_SPACE = re.compile(r"[ \t\r\n]*")
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class Number(str):
+    """A JSON number, kept as its text so that no digit is lost to a float."""
+
+
+class RepeatedKey(dict[str, Any]):
+    """An object that gives one key two different values."""
+
+
+class Item(NamedTuple):
+    value: Any
+    raw: str
+    fault: str | None = None
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    return RepeatedKey(found) if len(found) < len(pairs) and any(found[k] != v for k, v in pairs) else found
+
+
+_DECODER = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, parse_constant=Number, object_pairs_hook=_object, strict=False
+)
+
+
+def read_json(delivery: Delivery) -> Iterator[pa.RecordBatch]:
+    blocks = delivery.utf8_blocks()
+    head = next(blocks) + next(blocks, b"")
+    declared = Declared.of(delivery.feed)
+    if _is_document(head, delivery, declared):
+        items = _document_items(delivery.in_memory(chain([head], blocks)).decode(), declared)
+    else:
+        items = map(_line_item, _lines(chain([head], blocks), delivery))
+    keys: set[str] = set()
+    for group in _groups(map(_checked, items)):
+        names = list(dict.fromkeys(chain.from_iterable(item.value for item in group if not item.fault)))
+        keys.update(names)
+        delivery.check_columns(len(keys))
+        arrays = [
+            pa.array([None if item.fault else _cell(item.value.get(name), delivery) for item in group], pa.string())
+            for name in names
+        ]
+        faults = [item.fault and f"{item.fault}: {item.raw}" for item in group]
+        yield Columns(names, declared, sparse=True).batch(arrays, faults)
+    if keys and not declared.among(keys):
+        raise UnreadableFile(f"no record has a declared column ({declared}): give the file's spellings with `from`")
+
+
+def _is_document(head: bytes, delivery: Delivery, declared: Declared) -> bool:
+    """The content decides, since JSON Lines are often named .json, and arrays .jsonl."""
+    first, *rest = re.split(rb"[\r\n]", head.lstrip(), maxsplit=1)
+    has_more = bool(rest and rest[0].strip())
+    if delivery.format == "jsonl" and not first.startswith(b"[") and first.strip() != b"{":
+        return False
+    if not has_more:
+        return bool(first)
+    item = _line_item(first.decode())
+    if item.fault:
+        return delivery.format == "json" or first.strip() in (b"[", b"{") or first.startswith(b"[{")
+    return delivery.format == "json" and (not isinstance(item.value, dict) or bool(_wrapped(item.value, declared)))
+
+
+def _lines(blocks: Iterable[bytes], delivery: Delivery) -> Iterator[str]:
+    unfinished = b""
+    for block in chain(blocks, [b"\n"]):
+        lines = (unfinished + block).splitlines()
+        delivery.check_line(max(map(len, lines), default=0))
+        unfinished = lines.pop() if lines and not block.endswith((b"\n", b"\r")) else b""
+        yield from (text for line in lines if (text := line.decode().removeprefix("\ufeff")).strip())
+
+
+def _line_item(line: str) -> Item:
+    try:
+        return Item(_DECODER.decode(line), line)
+    except (json.JSONDecodeError, RecursionError):
+        return Item(None, line, "the line is not valid JSON")
+
+
+def _document_items(text: str, declared: Declared) -> Iterator[Item]:
+    try:
+        position = _skip_space(text, 0)
+        while position < len(text):
+            if text[position] == "[":
+                position = yield from _array_items(text, position)
+            else:
+                value, end = _DECODER.raw_decode(text, position)
+                if records := _wrapped(value, declared):
+                    yield from (Item(record, _json_text(record)) for record in records)
+                elif not _is_empty_wrapper(value, declared):
+                    yield Item(value, text[position:end])
+                position = end
+            position = _skip_space(text, position)
+    except json.JSONDecodeError as error:
+        raise UnreadableFile(
+            f"it is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}): "
+            "have it sent again, or set the source's `format: jsonl` if it holds one record a line"
+        ) from None
+    except RecursionError:
+        raise UnreadableFile("its JSON is nested too deeply: have it sent as an array of records") from None
+
+
+def _array_items(text: str, start: int) -> Generator[Item, None, int]:
+    """Decodes one item at a time, because a whole array of Python objects takes many times the file's size."""
+    position = _skip_space(text, start + 1)
+    while not text.startswith("]", position):
+        value, end = _DECODER.raw_decode(text, position)
+        yield Item(value, text[position:end])
+        position = _skip_space(text, end)
+        if text.startswith(",", position):
+            position = _skip_space(text, position + 1)
+        elif not text.startswith("]", position):
+            raise json.JSONDecodeError("Expecting ',' or ']'", text, position)
+    return position + 1
+
+
+def _skip_space(text: str, position: int) -> int:
+    match = _SPACE.match(text, position)
+    assert match
+    return match.end()
+
+
+def _wrapped(value: Any, declared: Declared) -> list[Any]:
+    """The records of an envelope such as {"data": [...]}: a list that has more declared columns than its owner."""
+    if not isinstance(value, dict):
+        return []
+    own = len(declared.among(value))
+    lists = {
+        key: items
+        for key, items in value.items()
+        if isinstance(items, list)
+        and not declared.reading(key)
+        and len(declared.among({name for item in items if isinstance(item, dict) for name in item})) > own
+    }
+    if len(lists) > 1:
+        raise UnreadableFile(f"its lists {', '.join(lists)} all have declared columns: have it sent with one of them")
+    return next(iter(lists.values()), [])
+
+
+def _is_empty_wrapper(value: Any, declared: Declared) -> bool:
+    return isinstance(value, dict) and [] in value.values() and not declared.among(value)
+
+
+def _checked(item: Item) -> Item:
+    if item.fault:
+        return item
+    if isinstance(item.value, RepeatedKey):
+        return item._replace(fault="the record gives one key two values")
+    if not isinstance(item.value, dict) or not item.value:
+        return item._replace(fault="the record is not a JSON object with keys")
+    if item.raw.count("[") + item.raw.count("{") > 100 or _SURROGATE_ESCAPE.search(item.raw):
+        try:
+            _json_text(item.value).encode()
+        except UnicodeEncodeError:
+            return item._replace(fault="the record holds half of a Unicode character")
+        except RecursionError:
+            return item._replace(fault="the record is nested too deeply")
+    return item
+
+
+def _groups(items: Iterable[Item]) -> Iterator[list[Item]]:
+    group, size = [], 0
+    for item in items:
+        group.append(item)
+        size += len(item.raw)
+        if size > BATCH_CHARACTERS or len(group) == BATCH_ROWS:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def _cell(value: Any, delivery: Delivery) -> str | None:
+    if type(value) is str or value is None:
+        return value or None
+    return delivery.number(value) if type(value) is Number else _json_text(value)
+
+
+def _json_text(value: Any) -> str:
+    """`json.dumps` would put the numbers in quotes."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_json_text(key)}:{_json_text(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_json_text, value)) + "]"
+    return value if isinstance(value, Number) else json.dumps(value, ensure_ascii=False)

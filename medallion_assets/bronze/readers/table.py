@@ -1,0 +1,256 @@
+"""Sorts the rows below a header into data, rows to quarantine and rows that are layout. Shared by text and sheets."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from medallion_assets.bronze.readers.columns import PADDING, Columns, Declared
+from medallion_assets.bronze.readers.delivery import Delivery
+from medallion_assets.bronze.readers.header import is_another_header
+from medallion_assets.bronze.readers.rows import (
+    TOTAL_HINT,
+    Row,
+    is_labelled_total,
+    is_note,
+    is_unlabelled_total,
+    kind,
+    resembles,
+)
+from medallion_assets.catalog.feed import match_key
+
+BATCH_CHARACTERS = 2 * 2**20
+# How many rows are held back so that a footer can be compared with the data above it.
+TAIL_ROWS = 20
+_hints_at_total = re.compile(TOTAL_HINT).search
+
+TOTAL = "the row looks like a total (set `footer_rows` to drop it, or `totals` to load it)"
+NOTE = "the row looks like a closing note (set `footer_rows` to drop it, or `totals` to load it)"
+
+
+class Table:
+    """Takes rows in file order through `add` and `add_regular`, and ends with `finish`. All three give batches."""
+
+    def __init__(self, delivery: Delivery, header: Sequence[str], above: Sequence[Row], below: Sequence[Row]) -> None:
+        self._delivery, self._source = delivery, delivery.source
+        self._declared = Declared.of(delivery.feed)
+        self._spots_totals = self._source.totals == "quarantine"
+        self._tail = TAIL_ROWS + self._source.footer_rows
+        self._titles = {tuple(row.filled) for row in above if row.lead}
+        self._title_leads = {row.lead.lower() for row in above}
+        self._rows: list[Row] = []
+        self._characters = 0
+        self._regular: pa.RecordBatch | None = None
+        self._skipped: list[Row] = []
+        self._last_gap = -1
+        self._has_emitted = False
+        self._start_block(header)
+        self.width = self._usual_width(below)
+        self._keep_stray_data(above, below)
+
+    def _start_block(self, header: Sequence[str]) -> None:
+        self._delivery.check_columns(len(header))
+        self._header = list(header)
+        self._keys = [match_key(cell) for cell in header]
+        self._named_width = max((position + 1 for position, key in enumerate(self._keys) if key), default=0)
+        self._columns = Columns(header, self._declared)
+        self._declared_columns = self._declared.among(header)
+        self._names = {text for cell in (*header, *self._declared.spellings) if (text := cell.strip(PADDING))}
+        self._layout_leads = {name.lower() for name in self._names} | self._title_leads
+        self._to_skip = self._source.skip_after_header if self._source.header else 0
+
+    def _usual_width(self, rows: Sequence[Row]) -> int:
+        """How many fields a sound row has, which a trailing separator changes.
+
+        This is settled for the file and not row by row, because `1,Lee, Ann,` also ends in an empty field.
+        """
+        own = len(self._header)
+        widths = Counter(
+            len(row.cells)
+            for row in rows
+            if row.lead
+            and len(row.cells) >= self._named_width
+            and row.cells != self._header
+            and not "".join(row.cells[own:]).strip(PADDING)
+        )
+        usual = max(widths, key=lambda width: (widths[width], width == own), default=own)
+        return usual if usual <= own or widths[usual] >= 9 * widths[own] else own
+
+    def _keep_stray_data(self, above: Sequence[Row], below: Sequence[Row]) -> None:
+        """Sorting a sheet can carry its header down into the data."""
+        typed = [
+            position
+            for position, cell in enumerate(self._header)
+            if any(self._delivery.feed.columns[name].type != "string" for name in self._declared.reading(cell))
+        ]
+        data = next((row for row in below[self._to_skip :] if row.lead), None)
+        for row in above:
+            filled = len(row.filled)
+            # Export details come as a label and a value.
+            if len(row.cells) != self.width or filled < 2 or (filled == 2 and kind(row.lead) == "text"):
+                continue
+            values = [kind(row.cells[position]) for position in typed]
+            if resembles(row.cells, data.cells) if data else values and "text" not in values:
+                self._titles.discard(tuple(row.filled))
+                self._rows.append(row.set_aside("the row looks like data but stands above the header"))
+
+    def add(self, row: Row) -> list[pa.RecordBatch]:
+        ready = self._reopen_tail()
+        lead = row.lead.lower()
+        if self._to_skip:
+            self._to_skip -= 1
+            self._skipped.append(row)
+            return ready
+        if not lead and not row.fault:
+            self._last_gap = len(self._rows)
+            return ready
+        if not row.fault and (lead in self._layout_leads or not self._names.isdisjoint(row.cells)):
+            if self._is_header(row):
+                return ready + self._repeat_header(row)
+            if tuple(row.filled) in self._titles:
+                return ready
+        if self._skipped:
+            fault = "the row looks like data but `skip_after_header` covers it"
+            self._rows += [other.set_aside(fault) for other in self._skipped if resembles(other.cells, row.cells)]
+            self._skipped = []
+        if not row.fault:
+            if self._spots_totals and _hints_at_total(lead) and is_labelled_total(row):
+                row = row.set_aside(TOTAL)
+            elif not self.fits(row.cells):
+                amount = "many" if len(row.cells) > self._named_width else "few"
+                row = row.set_aside(f"too {amount} fields ({len(row.cells)} for {self._named_width} columns)")
+        self._rows.append(row)
+        self._characters += len(row.raw) + len(self._header)
+        if self._characters > BATCH_CHARACTERS:
+            ready += self._flush(keep=self._tail)
+        return ready
+
+    def fits(self, cells: Sequence[str]) -> bool:
+        if len(cells) == self.width:
+            return self.width <= len(self._header) or not "".join(cells[len(self._header) :]).strip(PADDING)
+        # Where rows end in a separator, one may go without.
+        return len(cells) == self._named_width < self.width and bool(cells[-1].strip(PADDING))
+
+    def _is_header(self, row: Row) -> bool:
+        # In a table of one column, a repeated header cannot be told from a value that is spelled differently.
+        if self._named_width == 1:
+            return row.cells == self._header
+        same_names = sorted(map(match_key, row.filled)) == sorted(filter(None, self._keys))
+        return same_names or is_another_header(row, self._declared_columns, self._declared)
+
+    def _repeat_header(self, row: Row) -> list[pa.RecordBatch]:
+        if [match_key(cell) for cell in row.cells] == self._keys:
+            self._to_skip = self._source.skip_after_header
+            return []
+        ready = self._flush()
+        self.width = max(self.width + len(row.cells) - len(self._header), 1)
+        self._start_block(row.cells)
+        self.width = max(self.width, self._named_width)
+        return ready
+
+    def accepts_regular(self, batch: pa.RecordBatch) -> bool:
+        """Whether `add` would take every one of these rows, of `width` fields each, as plain data."""
+        if self._to_skip or self._skipped or batch.num_rows < self._tail:
+            return False
+        if any(extra.null_count < len(extra) for extra in batch.columns[len(self._header) :]):
+            return False
+        first = batch.column(0)
+        leads = pc.coalesce(*batch.columns) if first.null_count else first
+        leads = pc.utf8_trim(leads, PADDING)
+        leads = pc.ascii_lower(leads) if pc.all(pc.string_is_ascii(leads)).as_py() else pc.utf8_lower(leads)
+        if leads.null_count or _holds_any(leads, self._layout_leads | {""}):
+            return False
+        if _holds_any(batch.column(self._named_width - 1), self._names):
+            return False
+        if not self._spots_totals:
+            return True
+        hinted = batch.filter(pc.match_substring_regex(leads, TOTAL_HINT))
+        return not any(map(is_labelled_total, _as_rows(hinted)))
+
+    def add_regular(self, batch: pa.RecordBatch) -> list[pa.RecordBatch]:
+        ready = self._flush() if self._regular is None else [self._named(self._regular)]
+        self._regular, self._has_emitted = batch, True
+        return ready
+
+    def _reopen_tail(self) -> list[pa.RecordBatch]:
+        """The last regular rows may turn out to be the footer."""
+        if self._regular is None:
+            return []
+        batch, self._regular = self._regular, None
+        cut = batch.num_rows - self._tail
+        self._rows = list(_as_rows(batch.slice(cut)))
+        return [self._named(batch.slice(0, cut))] if cut else []
+
+    def finish(self) -> list[pa.RecordBatch]:
+        ready = self._reopen_tail()
+        if self._source.footer_rows:
+            self._drop_footer()
+        elif self._spots_totals and self._named_width > 1:
+            self._set_footer_aside()
+        return ready + (self._flush() or ([] if self._has_emitted else [self._batch([])]))
+
+    def _drop_footer(self) -> None:
+        """A file that was cut short has lost its footer, and data stands in its place."""
+        footer = self._rows[-self._source.footer_rows :]
+        del self._rows[-self._source.footer_rows :]
+        data = next((row for row in reversed(self._rows) if not row.fault), None)
+        for row in footer:
+            # The last field of a short row may be cut anywhere.
+            cells = row.cells[:-1] if row.fault and len(row.cells) > 2 else row.cells
+            if data and row.fault != TOTAL and kind(cells[0]) == kind(data.cells[0]) and resembles(cells, data.cells):
+                self._rows.append(row.set_aside("the row looks like data but `footer_rows` covers it"))
+
+    def _set_footer_aside(self) -> None:
+        rows, start = self._rows, len(self._rows)
+        while start > 0 and len(rows) - start < TAIL_ROWS and (rows[start - 1].fault or _is_sparse(rows[start - 1])):
+            start -= 1
+        if start == len(rows):
+            return
+        data = [row for row in rows[:start] if not row.fault]
+        for position in range(start, len(rows)):
+            row = rows[position]
+            if row.fault:
+                continue
+            if is_note(row, data, after_gap=start <= self._last_gap <= position):
+                rows[position] = row.set_aside(NOTE)
+            elif is_unlabelled_total(row, data, above_is_complete=not self._has_emitted):
+                rows[position] = row.set_aside(TOTAL)
+            else:
+                data.append(row)
+
+    def _flush(self, keep: int = 0) -> list[pa.RecordBatch]:
+        cut = max(len(self._rows) - keep, 0)
+        rows, self._rows = self._rows[:cut], self._rows[cut:]
+        self._characters, self._last_gap = 0, self._last_gap - cut
+        self._has_emitted |= bool(rows)
+        return [self._batch(rows)] if rows else []
+
+    def _batch(self, rows: Sequence[Row]) -> pa.RecordBatch:
+        width = len(self._header)
+        blank = [""] * width
+        cells = [blank if row.fault else row.cells if len(row.cells) == width else row.cells + blank for row in rows]
+        arrays = [pa.array([row[position] or None for row in cells], pa.string()) for position in range(width)]
+        return self._columns.batch(arrays, [row.fault and f"{row.fault}: {row.raw}" for row in rows])
+
+    def _named(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        width = len(self._header)
+        absent = [pa.nulls(batch.num_rows, pa.string()) for _ in range(width - batch.num_columns)]
+        return self._columns.batch(batch.columns[:width] + absent)
+
+
+def _is_sparse(row: Row) -> bool:
+    """Whether the row could be a note or a total without a label."""
+    filled = row.filled
+    return len(filled) == 1 or (len(filled) < len(row.cells) and all(kind(cell) == "number" for cell in filled))
+
+
+def _holds_any(cells: pa.Array, values: set[str]) -> bool:
+    return bool(pc.any(pc.is_in(cells, pa.array(list(values), pa.string()))).as_py())
+
+
+def _as_rows(batch: pa.RecordBatch) -> Iterator[Row]:
+    for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+        cells = [value or "" for value in values]
+        yield Row(cells, ",".join(cells))

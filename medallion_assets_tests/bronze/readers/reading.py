@@ -1,0 +1,43 @@
+"""Reads content as a feed of three columns would."""
+
+import pyarrow.fs
+import pytest
+
+from medallion_assets.bronze.readers import UnreadableFile, read_file
+from medallion_assets.catalog.feed import Feed, Source
+from medallion_assets.catalog.project import Limits
+
+COLUMNS = {"id": "int", "name": "string", "amount": "decimal(10,2)"}
+CLEAN = [{"id": "1", "name": "Ann", "amount": "10.50"}, {"id": "2", "name": "Bo", "amount": "7"}]
+
+
+def read_batches(path, columns=COLUMNS, limits=None, **settings):
+    source = Source(connection="landing", path="*", **settings)
+    feed = Feed.model_validate({"source": source, "load": "append", "columns": columns})
+    return list(read_file(pyarrow.fs.LocalFileSystem(), str(path), feed, source, Limits(**(limits or {}))))
+
+
+class Reader:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def batches(self, content, name="sales.csv", **settings):
+        path = self.folder / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_batches(path, **settings)
+
+    def __call__(self, content, name="sales.csv", **settings):
+        """Each row without its nulls."""
+        rows = (row for batch in self.batches(content, name, **settings) for row in batch.to_pylist())
+        return [{column: value for column, value in row.items() if value is not None} for row in rows]
+
+    def refusal(self, content, name="sales.csv", **settings):
+        with pytest.raises(UnreadableFile) as refused:
+            self.batches(content, name, **settings)
+        return str(refused.value)
+
+
+def set_aside(row):
+    """The reason and the raw text of a row that has nothing else."""
+    assert list(row) == ["_malformed"]
+    return tuple(row["_malformed"].split(": ", 1))
