@@ -9,12 +9,10 @@ from pydantic import BaseModel, Field
 
 from medallion_assets import sample_data
 from medallion_assets.catalog import Catalog
-from medallion_assets.catalog.loading import BUNDLED_PROJECT
+from medallion_assets.catalog.loading import BUNDLED_PROJECT, DEMO_MARKER
 from medallion_assets.errors import UsageError
 from medallion_assets.records import new_id
 from medallion_assets.sample_data.files import write_text
-
-MARKER = ".medallion-demo"
 
 
 class Marker(BaseModel):
@@ -38,11 +36,11 @@ class DemoLanding:
 
     @property
     def is_marked(self) -> bool:
-        return (self.folder / MARKER).is_file()
+        return (self.folder / DEMO_MARKER).is_file()
 
     @property
     def marker(self) -> Marker:
-        return Marker.model_validate_json((self.folder / MARKER).read_bytes())
+        return Marker.model_validate_json((self.folder / DEMO_MARKER).read_bytes())
 
     def refuse_foreign_files(self) -> None:
         if not self.is_marked and self.folder.exists() and any(self.folder.iterdir()):
@@ -58,7 +56,7 @@ class DemoLanding:
 
     def lock(self) -> FileLock:
         """Deliveries number their rows on from the last, so the command and the schedule take turns."""
-        return FileLock(self.folder / f"{MARKER}.lock")
+        return FileLock(self.folder / f"{DEMO_MARKER}.lock")
 
     def generate(self, domain: str, now: datetime, scale: float = 1.0) -> None:
         """Writes the domain's history, unless it is there already."""
@@ -74,7 +72,7 @@ class DemoLanding:
             return sample_data.deliver(self.folder, now, self.marker.domains if domains is None else domains)
 
     def _save(self, marker: Marker, now: datetime) -> None:
-        write_text(self.folder / MARKER, marker.model_dump_json(), now)
+        write_text(self.folder / DEMO_MARKER, marker.model_dump_json(), now)
 
 
 def landing_url(catalog: Catalog) -> str:

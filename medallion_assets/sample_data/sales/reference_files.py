@@ -38,10 +38,13 @@ class ReferenceFiles:
 
     def _write(self, name: str, fields: Mapping[str, Any], modified: Any = FOUNDED, has_guid: bool = True) -> None:
         rows = pd.DataFrame(fields).reset_index(drop=True)
-        if has_guid:
-            rows["rowguid"] = "{" + guids(self.rng, len(rows)).str.upper() + "}"
+        if has_guid and "rowguid" not in rows:
+            rows["rowguid"] = self._guids(len(rows))
         rows["ModifiedDate"] = modified
         write_csv(self.folder / name, rows, self.sent_at, sep="\t", header=False, date_format="%Y-%m-%d %H:%M:%S")
+
+    def _guids(self, count: int) -> "pd.Series[str]":
+        return "{" + guids(self.rng, count).str.upper() + "}"
 
     def territories(self) -> None:
         totals = dict.fromkeys(["SalesYTD", "SalesLastYear", "CostYTD", "CostLastYear"], 0)
@@ -112,6 +115,7 @@ class ReferenceFiles:
                 "StoreID": (ids + 900).where(is_reseller),
                 "TerritoryID": customers.territory_ids,
                 "AccountNumber": "AW" + ids.astype(str).str.zfill(8),
+                "rowguid": self._guids(len(ids)),
             }
         )
         self._write(_CUSTOMERS, dict(rows), start)

@@ -32,9 +32,11 @@ checks:
         left anti join silver.sales_orders as o on o.sales_order_id = l.sales_order_id
   - sql:
       name: lines_cover_their_order
+      description: These orders count in full, partly under the category Unallocated.
       severity: warn
       query: select sales_order_id, order_date, total_revenue from this where sales_order_line_id = 0
   - sql:
       name: lines_have_a_category
+      description: These lines count under the category Unknown.
       severity: warn
       query: select sales_order_id, product_id, total_revenue from this where product_category = 'Unknown'

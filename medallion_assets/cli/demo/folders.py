@@ -1,0 +1,63 @@
+"""Sets up the demo's landing folder, lake and hash key, and keeps it out of anyone else's."""
+
+import os
+import secrets
+from pathlib import Path
+
+from medallion_assets.catalog import Catalog, load_catalog
+from medallion_assets.catalog.loading import BUNDLED_PROJECT, DEMO_FOLDER
+from medallion_assets.errors import UsageError
+from medallion_assets.lake.filesystems import is_remote
+from medallion_assets.lake.lake import INTERNAL, Lake
+from medallion_assets.records import now
+from medallion_assets.sample_data.demo_landing import DemoLanding, landing_url
+
+_LAKE_MARKER = f"{INTERNAL}/demo"
+
+
+def prepare() -> tuple[Catalog, DemoLanding]:
+    """A refusal comes before anything is created: the demo's folder alone would redirect later commands to it."""
+    places = {
+        f"MEDALLION_{name.upper()}": os.environ.get(f"MEDALLION_{name.upper()}") or str(DEMO_FOLDER / name)
+        for name in ("lake", "landing")
+    }
+    planned = load_catalog(BUNDLED_PROJECT, os.environ | places)
+    if is_remote(landing_url(planned)):
+        raise UsageError("The demo writes its sample files to a local folder, and MEDALLION_LANDING is a URL.")
+    landing, lake = DemoLanding(Path(landing_url(planned))), Lake.of(planned)
+    landing.refuse_foreign_files()
+    _refuse_foreign_rows(lake, landing)
+
+    landing.claim(now())
+    lake.store.write(_LAKE_MARKER, landing.marker.id.encode())
+    catalog = load_catalog(BUNDLED_PROJECT)
+    _make_hash_key(catalog)
+    return catalog, landing
+
+
+def _refuse_foreign_rows(lake: Lake, landing: DemoLanding) -> None:
+    # Starting the UI over an empty lake already makes these two.
+    folders = [folder for folder in lake.store.folders("") if folder.base_name not in (INTERNAL, "ops")]
+    if not folders and not lake.store.files(""):
+        return
+    filled_from = lake.store.read(_LAKE_MARKER)
+    if filled_from is None:
+        raise UsageError(
+            f"The lake {lake.store.url} holds data that the demo did not make, and sample rows must not mix with real "
+            "ones. Unset MEDALLION_LAKE, or point it at an empty folder."
+        )
+    if not landing.is_marked or filled_from.decode() != landing.marker.id:
+        raise UsageError(
+            f"The lake {lake.store.url} was filled from other sample files than those in {landing.folder}. "
+            "Delete it, or point MEDALLION_LAKE at an empty folder."
+        )
+
+
+def _make_hash_key(catalog: Catalog) -> None:
+    if os.environ.get("MEDALLION_HASH_KEY") or not catalog.project.hash_key_file:
+        return
+    file = Path(catalog.locate(catalog.project.hash_key_file))
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(mode=0o600)
+        file.write_text(secrets.token_hex(32), encoding="utf-8")
