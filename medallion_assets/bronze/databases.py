@@ -88,6 +88,11 @@ def _reaches(load: Load, source: Source, marks: Mapping[str, datetime], zone: Zo
         start = min(found.start, datetime.combine(first_day, time())) if first_day else found.start
         reaches[name] = Reach(start, found.marks)
         load.notes.append(f"Source `{source.tag}` is read with :{name} = {start} ({zone}).")
+    if reaches and marks and not first_day and load.base and load.base.state.definition != load.table.definition:
+        load.notes.append(
+            f"The feed's sources were edited, and `{source.tag}` is read only within its window. "
+            "If older rows are affected, read them again with --from."
+        )
     return reaches
 
 

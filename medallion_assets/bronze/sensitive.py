@@ -1,7 +1,7 @@
 """Hashes or drops sensitive columns while rows are still in memory."""
 
 import hmac
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -65,16 +65,19 @@ class Protection:
             return column.sensitive
         return f"hash:{column.normalize}:{hmac.digest(self._key, b'medallion key id', 'sha256').hex()[:12]}"
 
-    def may_have_become(self, values: pa.Array, columns: Sequence[tuple[str, pa.Array]], is_first: bool) -> str | None:
+    def may_have_become(
+        self, values: pa.Array, columns: Sequence[tuple[str, pa.Array]], delivered_before: Iterable[str]
+    ) -> str | None:
         """A sensitive column that is absent, or is empty wherever this other column has a value."""
         filled = _filled(values)
-        for sensitive in self.sensitive:
+        usual = {declared for name in delivered_before for declared in self.declared_as(name)}
+        for sensitive, column in self.sensitive.items():
             found = [_filled(other) for name, other in columns if sensitive in self.declared_as(name)]
-            if not found:
+            if not found and (sensitive in usual or not column.optional):
                 return sensitive
-            # In a first delivery every column is new, and one that is simply unused says nothing about the others.
-            is_unused = is_first and not any(other.true_count for other in found)
-            if filled.true_count and not is_unused and not any(pc.and_(filled, other).true_count for other in found):
+            # A column that this source has never filled says nothing about the others.
+            is_used = sensitive in usual or any(other.true_count for other in found)
+            if is_used and filled.true_count and not any(pc.and_(filled, other).true_count for other in found):
                 return sensitive
         return None
 

@@ -81,7 +81,7 @@ class Staging:
                 observe(columns)
             names |= dict.fromkeys(columns)
             rows += chunk.num_rows
-            stored = {}
+            stored: dict[str, pa.Array] = {}
             for name, values in columns.items():
                 stored |= self._columns.place(name, values, source.decimal)
             stored |= {name: pa.repeat(value, chunk.num_rows) for name, value in stamps.items()}
@@ -153,7 +153,7 @@ class Staging:
         fields = [(header, _storable(header, values, source)) for header, values in fields]
         if self._protection.sensitive:
             fields = [(column_name(header, position), values) for position, (header, values) in enumerate(fields, 1)]
-            self._refuse_a_possible_rename(fields)
+            self._refuse_a_possible_rename(fields, source, protected)
             protected |= {name: DROP for name, _ in fields if self._protection.treatment(name) == DROP}
             fields = [(name, values) for name, values in fields if protected.get(name) != DROP]
         names = self._columns.names_for([header for header, _ in fields])
@@ -164,13 +164,22 @@ class Staging:
         columns = self._protection.apply(columns, malformed, source)
         return columns, None if malformed is None else without_raw_text(malformed)
 
-    def _refuse_a_possible_rename(self, fields: list[tuple[str, pa.Array]]) -> None:
+    def _refuse_a_possible_rename(
+        self, fields: list[tuple[str, pa.Array]], source: Source, protected: dict[str, str]
+    ) -> None:
         known = {match_key(name) for name in self._columns.types if is_source_column(name)}
-        for position, (name, values) in enumerate(fields, 1):
-            if match_key(name) in known or self._protection.declared_as(name):
-                continue
-            # Named by position, since a file that has lost its header row has values for names.
-            if sensitive := self._protection.may_have_become(values, fields, is_first=not known):
+        new = [
+            (position, values)
+            for position, (name, values) in enumerate(fields, 1)
+            if match_key(name) not in known and not self._protection.declared_as(name)
+        ]
+        if not new:
+            return
+        earlier = [b for b in (*self._loaded, *self.batches) if b.source == source.tag or not self._feed.is_tagged]
+        delivered_before = {*protected, *(name for batch in earlier for name in batch.protected)}
+        # Named by position, since a file that has lost its header row has values for names.
+        for position, values in new:
+            if sensitive := self._protection.may_have_become(values, fields, delivered_before):
                 raise SourceProblem(
                     f"its column {position} is new, and may be the sensitive column {sensitive} under another name. "
                     f"Add that name to the `from` of {sensitive}, or declare it as a column of its own"

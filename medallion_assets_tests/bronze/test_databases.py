@@ -4,6 +4,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import pytest
 
@@ -202,3 +203,26 @@ def test_each_source_reaches_back_over_its_own_outage(project, load_at):
     (project.root / "away.db").rename(project.root / "west.db")
     load_at(61)
     assert project.rows(ORDERS, "_source", "id") == [("east", 1), ("east", 2), ("west", 1), ("west", 2), ("west", 3)]
+
+
+def test_an_edited_query_says_that_older_rows_are_not_read_again(project, load_at):
+    declare(project, WINDOWED)
+    load_at(25)
+    declare(project, WINDOWED.replace("*", "*, 1 as extra"))
+    assert "--from" in load_at(26).notes[-1]
+
+
+def test_a_second_source_joins_and_an_outage_deletes_nothing(project):
+    declare(project, rest=f"{MERGE}\ndeletes: missing")
+    project.build()
+    declare(project, rest=f"{MERGE}\ndeletes: missing", sources=("east", "west"))
+    execute(project, "east", "insert into orders values (2, 0.1, '2020-01-02')")
+    project.build()
+    (project.root / "west.db").unlink()
+    execute(project, "east", "delete from orders where id = 1")
+    assert project.run()[ORDERS].status == "partial"
+    assert project.rows("silver.orders", "_source", "id", "amount", "_is_deleted") == [
+        ("east", 1, Decimal("10.00"), True),
+        ("east", 2, Decimal("0.10"), False),
+        ("west", 1, Decimal("20.00"), False),
+    ]

@@ -113,7 +113,7 @@ def test_a_renamed_header_lets_no_plain_value_through(project, name, content):
     assert (attempt.status, attempt.rows) == ("partial", 1)
     assert "may be the sensitive column ssn" in attempt.message
     assert_nothing_leaked(project)
-    declare(project, ssn="{sensitive: hash, from: [ssn, social]}")
+    declare(project, ssn="{sensitive: hash}, social: {sensitive: hash}")
     assert load(project).status == "built"
     assert ("2", hashed(SSN)) in project.rows(ORDERS, "id", "social")
 
@@ -135,6 +135,15 @@ def test_a_new_column_beside_the_sensitive_ones_is_kept(project):
     project.land("orders/b.csv", "id,ssn,card,city,land\n2,9,x,Bern,CH\n")
     assert load(project).status == "built"
     assert project.rows(ORDERS, "city", "land") == [("Bern", "CH"), ("Oslo", None)]
+
+
+def test_an_optional_column_is_missed_only_once_the_source_has_sent_it(project):
+    declare(project, ssn="{sensitive: hash, optional: true}")
+    project.land("orders/a.csv", "id,card,city\n1,x,Oslo\n")
+    project.land("orders/b.csv", "id,card,ssn\n2,x,9\n")
+    assert load(project).status == "built"
+    project.land("orders/c.csv", f"id,card,social\n3,x,{SSN}\n")
+    assert load(project).status == "partial"
 
 
 def test_one_source_column_cannot_be_both_hashed_and_plain(project):
@@ -175,3 +184,15 @@ def test_sensitive_added_later_rewrites_stored_values_only_when_asked(project):
     assert SSN not in str(project.records(ORDERS))
     assert CARD not in str(project.records(ORDERS))
     assert load(project).status == "unchanged"
+
+
+def test_silver_and_quarantine_follow_a_rewrite(project):
+    declare(project, ssn="string", card="string")
+    project.land("orders/a.csv", f"id,ssn,card\n1,{SSN},{CARD}\nten,{SSN},{CARD}\n")
+    project.build()
+    declare(project)
+    assert project.run()["silver.orders"].status == "skipped"
+    project.build(accept=True, full_refresh=True)
+    assert project.rows("silver.orders") == [(1, hashed(SSN))]
+    (rejected,) = project.records("quarantine.orders")
+    assert (rejected["ssn"], CARD in str(rejected)) == (hashed(SSN), False)
