@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from medallion_assets.catalog.lint import columns, formulas, literals, loads, queries, switches
+from medallion_assets.catalog.lint import columns, formulas, literals, loads, parameters, queries, switches
 from medallion_assets.catalog.lint.finding import Finding
 from medallion_assets.catalog.tables import Catalog
 
@@ -14,6 +14,7 @@ _RULES = (
     literals.hard_coded_values,
     loads.history_of_facts,
     loads.appends_without_a_key,
+    parameters.misused_parameters,
     queries.nullable_joins,
     queries.unversioned_reads,
     queries.broken_python,

@@ -20,6 +20,12 @@ class Finding:
     fix: str
     is_error: bool = False
 
+    @classmethod
+    def from_message(cls, rule: str, place: Place, message: str, is_error: bool = False) -> "Finding":
+        """For a message whose last sentence is the fix."""
+        reason, _, fix = message.rpartition(". ")
+        return cls(rule, place, f"{reason}.", fix, is_error)
+
     @property
     def path(self) -> Path:
         return self.place[0]

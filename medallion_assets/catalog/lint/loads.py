@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from medallion_assets.catalog.feed import AppendFeed, Feed, Scd2Feed, Source
 from medallion_assets.catalog.lint.finding import Finding, in_yaml
-from medallion_assets.catalog.project import Window
+from medallion_assets.catalog.statements import windows_of
 from medallion_assets.catalog.tables import Catalog, SilverTable
 
 _FACT_CATEGORIES = ("fact", "facts", "transaction", "transactions", "event", "events")
@@ -27,7 +27,7 @@ def history_of_facts(catalog: Catalog) -> Iterator[Finding]:
                 "scd2-on-fact",
                 in_yaml(table.file, "load"),
                 f"{table.name} {evidence}. With scd2 each correction adds a row, so its sums count some facts twice.",
-                "Use `load: merge`; bronze still holds every delivery. If it is a dimension, set `category: dimension`.",
+                "Use `load: merge`; bronze keeps every delivery. For a dimension, set `category: dimension`.",
                 is_error=table.spec.category.lower() in _FACT_CATEGORIES,
             )
 
@@ -59,8 +59,7 @@ def _redelivery(catalog: Catalog, feed: Feed, source: Source) -> str | None:
     if source.table:
         return f"every extract reads all of {source.table}"
     if source.query:
-        windows = [name for name, value in catalog.parameters.items() if isinstance(value, Window)]
-        if used := [name for name in windows if re.search(rf":{name}\b", source.query)]:
+        if used := list(windows_of(catalog, source)):
             return f"the extracts of its window `:{used[0]}` overlap"
         return "its query returns the same rows when it runs again"
     if not set(source.path or "") & set("*?{"):

@@ -32,8 +32,7 @@ def command(strict: bool) -> None:
 
 def _impossible_slas(catalog: Catalog) -> Iterator[Finding]:
     for table, message in impossible_slas(catalog):
-        reason, _, fix = message.rpartition(". ")
-        yield Finding("impossible-sla", in_yaml(table.file, "sla"), f"{reason}.", fix)
+        yield Finding.from_message("impossible-sla", in_yaml(table.file, "sla"), message)
 
 
 def _show(finding: Finding) -> None:

@@ -127,11 +127,7 @@ def _cell_writer(book: Any, page: Any, zone: ZoneInfo) -> Callable[[int, int, An
                 return page.write_datetime(row, column, local.replace(tzinfo=None), time_format)
         elif isinstance(value, date) and value >= _FIRST_EXCEL_DAY:
             return page.write_datetime(row, column, value, day_format)
-        text = _as_text(value, zone)
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would copy such a string into the file as markup.
-            return page.write_rich_string(row, column, text[0], text[1], text[2:])
-        return page.write_string(row, column, text)
+        return page.write_string(row, column, _as_text(value, zone))
 
     return write
 

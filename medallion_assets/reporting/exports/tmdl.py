@@ -108,7 +108,7 @@ def _table(table: ModelTable, columns: Mapping[str, str], lakehouse: Lakehouse) 
     model = table.spec
     keys = {name.lower() for name in (model.surrogate_key, *model.lookups) if name}
     # A reconciled column is known to add up. Summing a ratio or a distinct count would give a wrong number.
-    additive = {(check.column or "").lower() for check in table.checks.values() if isinstance(check, Reconcile)}
+    additive = {(c.column or "").lower() for c in table.checks.values() if isinstance(c, Reconcile) and not c.where}
     descriptions = {name.lower(): column.description for name, column in model.columns.items()}
     yield from _description(model.description, "")
     yield from (f"table {_name(table.short_name)}", f"\tlineageTag: {_tag(table.name)}", "")

@@ -1,0 +1,102 @@
+"""Drafts a feed's declaration from a sample file. The draft quotes no value, since any may be sensitive."""
+
+import json
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
+from typing import Any
+
+from medallion_assets.catalog import Catalog
+from medallion_assets.catalog.feed import Source, match_key
+from medallion_assets.catalog.project import FilesConnection
+from medallion_assets.errors import UsageError
+from medallion_assets.scaffold.guessing import Guess, guess_columns, guess_key, guess_sequence, identifier
+from medallion_assets.scaffold.sample import Sample
+
+_EXTENSION = re.compile(r"(\.[A-Za-z]\w{1,6})?(\.gz|\.zip)?$", re.IGNORECASE)
+_STAMP = re.compile(r"[-_ .]*(\(\d+\)|\d{4}[-\d_T.: ]*Z?)$")
+
+
+@dataclass(frozen=True)
+class Landing:
+    """Where a feed's files arrive."""
+
+    connection: str
+    pattern: str
+    copy_to: Path | None = None
+    """Where the sample belongs, if it is not in a landing folder yet."""
+
+
+def _parts(file: PurePath) -> tuple[str, str]:
+    """A file's name without its date or serial number, and its extension."""
+    stem = _EXTENSION.sub("", file.name, count=1)
+    return _STAMP.sub("", stem), file.name[len(stem) :]
+
+
+def default_name(file: Path) -> str:
+    return identifier(_parts(file)[0] or file.parent.name, "feed")
+
+
+def find_landing(catalog: Catalog, file: Path, name: str) -> Landing:
+    urls = {n: catalog.locate(c.url) for n, c in catalog.project.connections.items() if isinstance(c, FilesConnection)}
+    if not urls:
+        raise UsageError(
+            "medallion.yaml has no `files` connection. Add one, such as `landing: {type: files, url: in}`."
+        )
+    stem, extension = _parts(file)
+    for connection, url in urls.items():
+        if file.is_relative_to(url):
+            folder = file.parent.relative_to(url)
+            others = [other.name for other in file.parent.iterdir() if other.is_file() and _parts(other)[0] != stem]
+            # The widest pattern that takes in no other kind of file.
+            patterns = [f"*{extension}"] if folder.parts else []
+            patterns.append(f"{stem}*{extension}")
+            pattern = next((p for p in patterns if not any(fnmatch(other, p) for other in others)), file.name)
+            return Landing(connection, (folder / pattern).as_posix())
+    connection, url = min(urls.items(), key=lambda item: "://" in item[1])
+    return Landing(connection, f"{name}/*{extension}", None if "://" in url else Path(url, name, file.name))
+
+
+def draft_feed(sample: Sample, name: str, source: Source) -> str:
+    guesses, mark = guess_columns(sample.rows)
+    sequence = guess_sequence(guesses)
+    key = guess_key(guesses, name, sequence)
+    settings = source.model_dump(exclude_defaults=True)
+    if not sample.has_header:
+        settings["header"] = False
+    if mark == ",":
+        settings["decimal"] = mark
+    lines = [f"# Drafted from {len(sample.rows):,} sample rows. Review it, above all the lines marked REVIEW."]
+    if sample.malformed:
+        lines.append(f"# REVIEW: {sample.malformed:,} more row(s) do not fit the table and would be quarantined.")
+    lines += ['description: ""', "source:", *(f"  {key}: {_yaml(value)}" for key, value in settings.items())]
+    orders = [guess.date_orders for guess in guesses if guess.date_orders]
+    if orders and len(possible := set.intersection(*orders)) == 1:
+        lines.append(f"  date_order: {possible.pop()}")
+    elif orders:
+        lines.append("  # REVIEW: the sample does not show whether day or month comes first. Choose one:")
+        lines += ["  # date_order: dmy", "  # date_order: mdy"]
+    if key:
+        lines += ["load: merge", "# REVIEW: rows that share the key replace each other.", f"key: [{', '.join(key)}]"]
+        lines += [f"sequence_by: {sequence.name}"] if sequence else []
+    else:
+        lines += ["# REVIEW: no key was found. Give one if rows are ever sent twice, or use `replace`.", "load: append"]
+    lines += ["columns:", *(_column(guess, sample.has_header) for guess in guesses)]
+    return "\n".join(lines) + "\n"
+
+
+def _column(guess: Guess, has_header: bool) -> str:
+    options: dict[str, Any] = {"type": guess.type}
+    if has_header and match_key(guess.header) != match_key(guess.name):
+        options["from"] = guess.header
+    if guess.null_values:
+        options["null_values"] = guess.null_values
+    listed = ", ".join(f"{key}: {_yaml(value)}" for key, value in options.items())
+    value = f"{{{listed}}}" if len(options) > 1 else _yaml(guess.type)
+    return f"  {guess.name}: {value}" + (f"  # REVIEW: {'; '.join(guess.notes)}" if guess.notes else "")
+
+
+def _yaml(value: Any) -> str:
+    is_word = isinstance(value, str) and re.fullmatch(r"(?!(true|false|null)$)[a-z][a-z0-9_]*", value)
+    return value if is_word else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,174 @@
+"""Guesses types and a key from sample rows. When in doubt a column stays text, which loses nothing."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import pyarrow as pa
+
+_NULL_MARKER = re.compile(r"null|none|nan|n/?a|#n/a|\\n|-+|\?|\.", re.IGNORECASE)
+_SIGN, _UNIT = r"[-+(]? ?[$€£¥]? ?-?", r" ?[$€£¥]?\)?"
+_NUMBER = {
+    ".": re.compile(
+        rf"{_SIGN}(?P<whole>[1-9]\d{{0,2}}(,\d{{3}})+|\d*)(\.(?P<places>\d+))?(?P<e>e[-+]?\d+)?{_UNIT}", re.I
+    ),
+    ",": re.compile(
+        rf"{_SIGN}(?P<whole>[1-9]\d{{0,2}}([. ]\d{{3}})+|\d*)(,(?P<places>\d+))?(?P<e>e[-+]?\d+)?{_UNIT}", re.I
+    ),
+}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MOMENT = re.compile(
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]\d{4}"
+    rf"|\d\d?[- ]{_MONTH}[- ]\d{{4}}|{_MONTH} \d\d?,? \d{{4}})"
+    r"(?:[ T](?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:z|utc|[-+]\d\d(?::?\d\d)?)?))?",
+    re.IGNORECASE,
+)
+_MIDNIGHT = re.compile(r"00:00(:00(\.0+)?)?")
+_BOOLEAN = re.compile(r"true|false|yes|no", re.IGNORECASE)
+_LABEL_NAME = re.compile(r"(^|_)(zip|zipcode|postal|postcode|phone|fips|sku|ssn|iban|ean|isbn|card)(_|$)")
+_MONEY_NAME = re.compile(r"(^|_)(amount|amt|price|cost|revenue|tax|fee|balance|discount|subtotal)s?$")
+_ID_NAME = re.compile(r"(^|_)(id|key|no|nr|num|number|code|ref|sku|uuid|guid|line)$")
+_CHANGE_NAME = re.compile(r"(last_?)?(updated?|modified|changed)(_?(at|on|date|time|ts|timestamp))?")
+_PERSONAL_NAME = re.compile(r"(^|_)(ssn|social_security|e_?mail|phone|passport|iban|card_(no|number)|password)(_|$)")
+_ARROW_TYPES = {
+    "bigint": pa.types.is_integer,
+    "double": pa.types.is_floating,
+    "boolean": pa.types.is_boolean,
+    "timestamp": pa.types.is_timestamp,
+    "date": pa.types.is_date,
+}
+
+
+@dataclass
+class Guess:
+    name: str
+    header: str
+    values: list[object]
+    type: str = "string"
+    null_values: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    date_orders: set[str] = field(default_factory=set)
+    """Those of dmy and mdy that the values allow. Empty where the order is not in question."""
+
+
+def identifier(text: str, fallback: str) -> str:
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", text.replace("#", " no "))
+    plain = unicodedata.normalize("NFKD", words.replace("%", " pct ").casefold()).encode("ascii", "ignore").decode()
+    name = "_".join(re.findall("[a-z0-9]+", plain))
+    return name if name[:1].isalpha() else f"{fallback}_{name}".rstrip("_")
+
+
+def guess_columns(rows: pa.Table) -> tuple[list[Guess], str]:
+    """The columns, and the file's decimal mark."""
+    guesses: list[Guess] = []
+    for header, column in zip(rows.column_names, rows.columns, strict=True):
+        name = identifier(header, "column")
+        while name in (guess.name for guess in guesses):
+            name += "_2"
+        is_text = pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+        values = [(v.strip() or None) if is_text and v else v for v in column.to_pylist()]
+        guesses.append(Guess(name, header, values, "" if is_text else _stored_type(column.type)))
+    texts = {guess.name: [str(value) for value in guess.values if value] for guess in guesses if not guess.type}
+    mark = _decimal_mark(texts.values())
+    for guess in guesses:
+        if guess.name in texts:
+            _type_from_text(guess, texts[guess.name], mark)
+        if _PERSONAL_NAME.search(guess.name):
+            guess.notes.append("personal? Add `sensitive: hash` or `drop` before the first run")
+    return guesses, mark
+
+
+def _stored_type(kind: pa.DataType) -> str:
+    if pa.types.is_decimal(kind):
+        return f"decimal({kind.precision},{kind.scale})"
+    return next((name for name, is_kind in _ARROW_TYPES.items() if is_kind(kind)), "string")
+
+
+def _number(text: str, mark: str) -> re.Match[str] | None:
+    match = _NUMBER[mark].fullmatch(text)
+    return match if match and (match["whole"] or match["places"]) else None
+
+
+def _decimal_mark(columns: Iterable[list[str]]) -> str:
+    """By the values that only one mark can read, in columns that it reads well."""
+    evidence = dict.fromkeys(".,", 0)
+    for texts in columns:
+        readable = {mark: {text for text in texts[:1000] if _number(text, mark)} for mark in evidence}
+        for mark, other in (".,", ",."):
+            if len(readable[mark]) > len(set(texts[:1000])) / 2:
+                evidence[mark] += len(readable[mark] - readable[other])
+    return max(evidence, key=lambda mark: evidence[mark])
+
+
+def _type_from_text(guess: Guess, texts: list[str], mark: str) -> None:
+    guess.type = "string"
+    markers = {text for text in set(texts) if _NULL_MARKER.fullmatch(text)}
+    texts = [text for text in texts if text not in markers]
+    if not texts:
+        guess.notes.append("empty in the sample")
+        return
+    # A stray value should not turn an amount into text.
+    enough = len(texts) - max(len(texts) // 50, len(texts) >= 5)
+    if len(fits := [m for text in texts if (m := _MOMENT.fullmatch(text))]) >= enough:
+        has_time = any(m["time"] and not _MIDNIGHT.fullmatch(m["time"]) for m in fits)
+        guess.type = "timestamp" if has_time or _CHANGE_NAME.fullmatch(guess.name) else "date"
+        if numeric := [m for m in fits if m["first"]]:
+            months = {"mdy": "first", "dmy": "second"}
+            guess.date_orders = {order for order, part in months.items() if all(int(m[part]) <= 12 for m in numeric)}
+    elif len(fits := [m for text in texts if (m := _BOOLEAN.fullmatch(text))]) == len(texts):
+        guess.type = "boolean"
+    elif len(fits := [m for text in texts if (m := _number(text, mark))]) >= enough:
+        is_mixed_id = len(fits) < len(texts) and _ID_NAME.search(guess.name)
+        guess.type = "string" if is_mixed_id else _number_type(guess.name, fits)
+        if guess.type != "string" and all(_number(m[0], ",."[mark == ","]) for m in fits):
+            if any(set(m[0]) & set(".,") for m in fits):
+                guess.notes.append(f"`{mark}` is taken as the decimal mark; if it is not, set the source's `decimal`")
+    if guess.type != "string":
+        guess.null_values = sorted(markers)
+        if misfits := len(texts) - len(fits):
+            guess.notes.append(f"{misfits:,} sampled value(s) do not fit and would be quarantined")
+
+
+def _number_type(name: str, numbers: Sequence[re.Match[str]]) -> str:
+    digits = max(sum(map(str.isdigit, number["whole"])) for number in numbers)
+    places = max(len(number["places"] or "") for number in numbers)
+    has_leading_zero = any(re.fullmatch(r"0\d+|\+\d{7,}", number[0]) for number in numbers)
+    if has_leading_zero or _LABEL_NAME.search(name) or digits > 18:
+        return "string"
+    if places > 10 or any(number["e"] for number in numbers):
+        return "double"
+    if places or _MONEY_NAME.search(name) or any(set(number[0]) & set("$€£¥") for number in numbers):
+        return "decimal(19,4)" if places <= 4 and digits <= 13 else "decimal(28,10)"
+    return "bigint"
+
+
+def guess_sequence(guesses: Sequence[Guess]) -> Guess | None:
+    return next((g for g in guesses if g.type in ("timestamp", "date") and _CHANGE_NAME.fullmatch(g.name)), None)
+
+
+def guess_key(guesses: Sequence[Guess], table: str, sequence: Guess | None) -> list[str]:
+    """The fewest columns that look like ids and tell the sample's distinct rows apart."""
+    rows = {tuple(map(str, row)): row for row in zip(*(guess.values for guess in guesses), strict=True)}.values()
+    columns = {guess.name: [row[index] for row in rows] for index, guess in enumerate(guesses)}
+    usable = [g for g in guesses if g is not sequence and g.type in ("string", "bigint", "date", "timestamp")]
+    usable = [g for g in usable if columns[g.name].count(None) <= len(rows) // 50]
+    ids = [g.name for g in usable if _ID_NAME.search(g.name)][:6]
+    own = [name for name in ids if name == "id" or table.startswith(_ID_NAME.sub("", name) or "\0")]
+    if sequence and own and _is_unique(columns, [own[0], sequence.name]) and not _has_line_numbers(ids):
+        return own[:1]
+    others = [g.name for g in usable if g.name not in ids and (g.type in ("date", "timestamp") or g in guesses[:2])]
+    # In a small sample a foreign key can be unique by chance, so one column alone must be the first or the table's own.
+    alone = [[name] for name in [*own, *ids[:1]]]
+    together = [list(names) for size in (2, 3) for names in combinations([*ids, *others[:3]], size)]
+    return next((names for names in [*alone, *together] if rows and _is_unique(columns, names)), [])
+
+
+def _has_line_numbers(ids: Sequence[str]) -> bool:
+    return any(re.search(r"(^|_)(line|item|detail)(_|$)", name) for name in ids)
+
+
+def _is_unique(columns: Mapping[str, list[object]], names: Sequence[str]) -> bool:
+    keys = [key for key in zip(*(map(str, columns[name]) for name in names), strict=True) if "None" not in key]
+    return len(set(keys)) == len(keys)

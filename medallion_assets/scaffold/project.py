@@ -1,0 +1,104 @@
+"""Writes a new project: the starter, or a copy of a bundled domain with sample files."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from itertools import dropwhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from medallion_assets import sample_data
+from medallion_assets.catalog import BUNDLED_PROJECT, load_catalog
+from medallion_assets.catalog.loading import PROJECT_FILE
+from medallion_assets.catalog.yaml_file import nearest
+from medallion_assets.errors import UsageError
+from medallion_assets.scaffold.schemas import editor_comment, write_schemas
+
+STARTER = Path(__file__).with_name("starter")
+_HASH_KEY = ".medallion/hash.key"
+_FILES = {
+    "definitions.py": """\
+from pathlib import Path
+
+from medallion_assets import build_definitions
+
+defs = build_definitions(Path(__file__).parent)
+""",
+    "workspace.yaml": """\
+load_from:
+  - python_file:
+      relative_path: definitions.py
+      location_name: medallion
+""",
+    ".gitignore": "/.medallion/\n/lake/\n/landing/\n/exports/\n.tmp_dagster_home*/\n.env\n.venv/\n__pycache__/\n",
+}
+
+
+def create_project(root: Path, domain: str | None, now: datetime, other_files: Mapping[str, str]) -> list[str]:
+    """Returns the domains. It overwrites nothing, so the folder may hold other files."""
+    if (root / PROJECT_FILE).exists() or root.is_file():
+        raise UsageError(f"{root} is already {'a file' if root.is_file() else 'a project'}. Name another folder.")
+    with TemporaryDirectory() as folder:
+        draft = Path(folder)
+        domains = _copy_bundled(draft, domain.lower(), now) if domain else _copy_starter(draft, now)
+        for path in draft.rglob("*.yaml"):
+            text = editor_comment(path.relative_to(draft)) + path.read_text(encoding="utf-8")
+            path.write_text(text, encoding="utf-8")
+        write_schemas(draft)
+        for name, text in {**_FILES, **other_files}.items():
+            (draft / name).write_text(text, encoding="utf-8")
+        _move_in(draft, root)
+    return domains
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Without permissions, since an installed package may be read-only."""
+    for path in source.rglob("*"):
+        if path.is_file() and "__pycache__" not in path.parts:
+            copy = target / path.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+
+
+def _copy_starter(draft: Path, now: datetime) -> list[str]:
+    _copy(STARTER, draft)
+    # A file that has only just changed is left for the next run.
+    settled = (now - timedelta(minutes=1)).timestamp()
+    for path in draft.glob("landing/*/*"):
+        os.utime(path, (settled, settled))
+    return ["shop"]
+
+
+def _copy_bundled(draft: Path, domain: str, now: datetime) -> list[str]:
+    catalog = load_catalog(BUNDLED_PROJECT, {})
+    if domain not in catalog.domains:
+        raise UsageError(f"There is no bundled domain `{domain}`.{nearest(domain, catalog.domains)}")
+    domains, needed = set[str](), {domain}
+    while needed != domains:
+        domains = needed
+        needed = {catalog.tables[name].domain for name in catalog.with_upstream(catalog.select(domains))}
+    for name in domains:
+        _copy(BUNDLED_PROJECT / name, draft / name)
+    settings = catalog.file.path.read_text(encoding="utf-8").splitlines(keepends=True)
+    # Its opening comment holds only for the bundled project.
+    (draft / PROJECT_FILE).write_text("".join(dropwhile(lambda line: line.startswith("#"), settings)), encoding="utf-8")
+    (draft / _HASH_KEY).parent.mkdir()
+    (draft / _HASH_KEY).touch(mode=0o600)
+    (draft / _HASH_KEY).write_text(secrets.token_hex(32), encoding="utf-8")
+    sample_data.generate(draft / "landing", now, sorted(domains & set(sample_data.domains())))
+    return sorted(domains)
+
+
+def _move_in(draft: Path, root: Path) -> None:
+    files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
+    if taken := [str(path) for path in files if (root / path).exists() and path.name != ".gitignore"]:
+        raise UsageError(f"{root} already has {', '.join(taken[:5])}. Name another folder.")
+    for path in files:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        if (root / path).exists():
+            with (root / path).open("ab") as ignored:
+                ignored.write(b"\n" + (draft / path).read_bytes())
+        else:
+            shutil.move(draft / path, root / path)
