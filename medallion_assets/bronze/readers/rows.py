@@ -13,6 +13,8 @@ _TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?totals?|sum|(?:gesamt|zwischen)?summe|
 _BARE_TOTAL = re.compile(rf"\W*(?:{_TOTAL})(?:\W*|\s*[:(].*)", re.IGNORECASE)
 _ENDS_IN_TOTAL = re.compile(rf".*\s(?:{_TOTAL})\W*", re.IGNORECASE)
 _STARTS_WITH_TOTAL = re.compile(rf"\W*(?:{_TOTAL})\s.*", re.IGNORECASE)
+_STATISTIC = re.compile(r"(?:average|avg|mean|median|count|min|minimum|max|maximum)\W*", re.IGNORECASE)
+_CURRENCY_CODE = re.compile("[A-Z]{3}")
 _NUMBER = re.compile(r"[-+\u2212($€£¥\s]*+[.,]?\d[\d.,'\s]*+(?:[eE][-+]?\d+)?[-)%$€£¥\s]*+")
 _DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{2}(?:\d\d)?(?:[ T].*)?")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -55,12 +57,10 @@ def resembles(cells: Sequence[str], data: Sequence[str]) -> bool:
 
 
 def is_labelled_total(row: Row) -> bool:
-    """A label and nothing but numbers. `Total Wine` can be a customer, so a longer label needs gaps beside it."""
+    """A label and nothing but amounts. `Total Wine` can be a customer, so a longer label needs gaps beside it."""
     label, *others = row.filled
     gaps = len(row.cells) - len(others) - 1
-    if any(kind(cell) != "number" and _LETTER.search(cell) and not _is_quantity(cell) for cell in others):
-        return False
-    if any(kind(cell) == "date" for cell in others):
+    if not all(_is_amount(cell) or (gaps and _CURRENCY_CODE.fullmatch(cell)) for cell in others):
         return False
     return bool(
         (_BARE_TOTAL.fullmatch(label) and len(row.cells) > 1)
@@ -69,10 +69,31 @@ def is_labelled_total(row: Row) -> bool:
     )
 
 
-def _is_quantity(cell: str) -> bool:
-    """Such as `12 rows` or `300 USD`."""
-    amount, _, unit = cell.rpartition(" ")
-    return unit.isalpha() and kind(amount) == "number"
+def _is_amount(cell: str) -> bool:
+    """Also `12 rows`, `USD 300` and a dash for nothing."""
+    words = cell.split()
+    if len(words) == 2 and any(map(str.isalpha, words)):
+        return any(kind(word) == "number" for word in words)
+    return kind(cell) == "number" or not any(map(str.isalnum, cell))
+
+
+def could_close_table(row: Row) -> bool:
+    """Whether the row has the shape of a note or a summary: gaps, and only numbers after its first cell."""
+    filled = row.filled
+    return len(filled) == 1 or (len(filled) < len(row.cells) and all(kind(cell) == "number" for cell in filled[1:]))
+
+
+def is_summary(row: Row, above: Sequence[Row]) -> bool:
+    """A closing row such as `Average`, or one with any label whose numbers are all the sums of their columns."""
+    label, *numbers = row.filled
+    if kind(label) != "text" or not numbers or len(above) < 2:
+        return False
+    columns = [(cell, _column(above, position)) for position, cell in enumerate(row.cells)]
+    if not any(kind(cell) == "blank" and "blank" not in map(kind, column) for cell, column in columns):
+        return False
+    return bool(_STATISTIC.fullmatch(label)) or (
+        len(above) > 2 and all(_adds_up(cell, column) for cell, column in columns if kind(cell) == "number")
+    )
 
 
 def is_unlabelled_total(row: Row, above: Sequence[Row], *, above_is_complete: bool) -> bool:
@@ -80,14 +101,12 @@ def is_unlabelled_total(row: Row, above: Sequence[Row], *, above_is_complete: bo
     if len(above) < 2 or any(kind(cell) != "number" for cell in row.filled):
         return False
     start = next(position for position, cell in enumerate(above[0].cells) if kind(cell) != "blank")
-    if kind(row.cells[start]) != "blank" or any(kind(other.cells[start]) == "blank" for other in above):
+    if kind(_column([row], start)[0]) != "blank" or "blank" in map(kind, _column(above, start)):
         return False
     if not above_is_complete:
         return len(row.filled) * 2 <= len(row.cells)
     return any(
-        _adds_up(cell, [other.cells[position] for other in above if position < len(other.cells)])
-        for position, cell in enumerate(row.cells)
-        if kind(cell) == "number"
+        _adds_up(cell, _column(above, position)) for position, cell in enumerate(row.cells) if kind(cell) == "number"
     )
 
 
@@ -116,7 +135,7 @@ def is_note(row: Row, above: Sequence[Row], *, after_gap: bool) -> bool:
     if not above or any(len(other.filled) == 1 for other in above):
         return False
     position = next(position for position, cell in enumerate(row.cells) if kind(cell) != "blank")
-    column = [other.cells[position] for other in above if position < len(other.cells)]
+    column = _column(above, position)
     words = len(filled[0].split())
     return (
         after_gap
@@ -124,3 +143,7 @@ def is_note(row: Row, above: Sequence[Row], *, after_gap: bool) -> bool:
         or (words > 2 and all(len(cell.split()) < words for cell in column))
         or (words > 1 and all(_DIGIT.search(cell) and " " not in cell.strip() for cell in column))
     )
+
+
+def _column(rows: Sequence[Row], position: int) -> list[str]:
+    return [row.cells[position] if position < len(row.cells) else "" for row in rows]

@@ -13,8 +13,10 @@ from medallion_assets.bronze.readers.header import is_another_header
 from medallion_assets.bronze.readers.rows import (
     TOTAL_HINT,
     Row,
+    could_close_table,
     is_labelled_total,
     is_note,
+    is_summary,
     is_unlabelled_total,
     kind,
     resembles,
@@ -22,8 +24,8 @@ from medallion_assets.bronze.readers.rows import (
 from medallion_assets.catalog.feed import match_key
 
 BATCH_CHARACTERS = 2 * 2**20
-# How many rows are held back so that a footer can be compared with the data above it.
-TAIL_ROWS = 20
+# The longest undeclared footer, and how many rows are held back so that it can be compared with data above it.
+FOOTER_ROWS, TAIL_ROWS = 10, 20
 _hints_at_total = re.compile(TOTAL_HINT).search
 
 TOTAL = "the row looks like a total (set `footer_rows` to drop it, or `totals` to load it)"
@@ -204,7 +206,7 @@ class Table:
 
     def _set_footer_aside(self) -> None:
         rows, start = self._rows, len(self._rows)
-        while start > 0 and len(rows) - start < TAIL_ROWS and (rows[start - 1].fault or _is_sparse(rows[start - 1])):
+        while start > max(len(rows) - FOOTER_ROWS, 0) and (rows[start - 1].fault or could_close_table(rows[start - 1])):
             start -= 1
         if start == len(rows):
             return
@@ -215,7 +217,7 @@ class Table:
                 continue
             if is_note(row, data, after_gap=start <= self._last_gap <= position):
                 rows[position] = row.set_aside(NOTE)
-            elif is_unlabelled_total(row, data, above_is_complete=not self._has_emitted):
+            elif is_summary(row, data) or is_unlabelled_total(row, data, above_is_complete=not self._has_emitted):
                 rows[position] = row.set_aside(TOTAL)
             else:
                 data.append(row)
@@ -238,12 +240,6 @@ class Table:
         width = len(self._header)
         absent = [pa.nulls(batch.num_rows, pa.string()) for _ in range(width - batch.num_columns)]
         return self._columns.batch(batch.columns[:width] + absent)
-
-
-def _is_sparse(row: Row) -> bool:
-    """Whether the row could be a note or a total without a label."""
-    filled = row.filled
-    return len(filled) == 1 or (len(filled) < len(row.cells) and all(kind(cell) == "number" for cell in filled))
 
 
 def _holds_any(cells: pa.Array, values: set[str]) -> bool:

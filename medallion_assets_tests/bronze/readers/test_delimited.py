@@ -130,6 +130,8 @@ def test_two_columns_that_claim_one_declared_column_must_agree(read):
         ("Total,,17.50", "total"),
         (',Grand total:,"$1,017.50"', "total"),
         ("East Total,,10.50", "total"),
+        ("Total,2 rows,USD 17.50", "total"),
+        ("Total,,EUR", "total"),
         ("TOTAL,2 rows,17.50", "total"),
     ],
 )
@@ -166,6 +168,11 @@ def test_a_footer_or_a_cut_row_is_neither_loaded_nor_dropped(read, footer):
 def test_sparse_data_is_not_taken_for_a_footer(read, line):
     expected = {name: value for name, value in zip(CLEAN[0], line.split(","), strict=True) if value}
     assert read(FILE + line) == [*CLEAN, expected]
+
+
+@pytest.mark.parametrize(("line", "is_data"), [("All,,20", False), ("Average,,6.67", False), ("A4,,19", True)])
+def test_a_closing_row_under_another_label(read, line, is_data):
+    assert ("id" in read(FILE + "3,Cy,2.50\n" + line)[-1]) == is_data
 
 
 def test_a_feed_can_have_a_row_named_total(read):
