@@ -3,6 +3,7 @@
 import shutil
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
 
 import pandas as pd
 
@@ -13,8 +14,20 @@ from medallion_assets_tests.support import Project, in_order
 LONG_AGO = "2008-04-30 00:00:00"
 
 
+class SalesProject(Project):
+    """Reads its declarations once, on first use."""
+
+    @cached_property
+    def catalog(self):
+        return super().catalog
+
+    def copy_to(self, root):
+        shutil.copytree(self.root, root)
+        return SalesProject(root, self.environment)
+
+
 def sales_project(root, landing="landing"):
-    project = Project(root, {"MEDALLION_LANDING": str(landing)})
+    project = SalesProject(root, {"MEDALLION_LANDING": str(landing)})
     shutil.copytree(BUNDLED_PROJECT / "sales", root / "sales")
     shutil.copy(BUNDLED_PROJECT / "medallion.yaml", root)
     return project

@@ -1,6 +1,5 @@
 """The AdventureWorks files, against their published control totals and against DuckDB on the same files."""
 
-import shutil
 from decimal import Decimal
 
 import duckdb
@@ -8,7 +7,7 @@ import pandas as pd
 import pytest
 
 from medallion_assets_tests.domains.sales.sales_project import gold_tables, sales_project
-from medallion_assets_tests.support import Project, check, in_order
+from medallion_assets_tests.support import check, in_order
 
 pytestmark = pytest.mark.slow
 
@@ -102,7 +101,8 @@ def test_each_dashboard_row_agrees_with_duckdb(built, source):
             join ProductCategory c on c.column0 = s.column1
             group by day, territory, category, CustomerID, SalesOrderID
         )
-        select day, territory, category, count(*), count(distinct CustomerID), sum(revenue), coalesce(stddev(revenue), 0)
+        select day, territory, category, count(*), count(distinct CustomerID),
+               sum(revenue), coalesce(stddev(revenue), 0)
         from parts group by all
     """).fetchall()
     columns = (
@@ -121,8 +121,7 @@ def test_a_second_run_adds_no_version(built):
 
 
 def test_reconciliation_blocks_total_due_summed_over_order_lines(built, tmp_path):
-    shutil.copytree(built[0].root, tmp_path / "copy")
-    project = Project(tmp_path / "copy", built[0].environment)
+    project = built[0].copy_to(tmp_path / "copy")
     query = project.root / "sales/gold/daily_sales_summary.sql"
     joined = "from silver.sales_orders join silver.sales_order_lines using (sales_order_id)"
     query.write_text(query.read_text().replace("from silver.sales_orders", joined))

@@ -1,7 +1,6 @@
 """Eight orders in, every gold table out. The expected rows were worked out from the orders, without the SQL."""
 
-import shutil
-
+# ruff: noqa: E501
 import pytest
 
 from medallion_assets_tests.domains.sales.sales_project import (
@@ -14,7 +13,7 @@ from medallion_assets_tests.domains.sales.sales_project import (
     product,
     sales_project,
 )
-from medallion_assets_tests.support import Project, check
+from medallion_assets_tests.support import check
 
 ORDERS = [
     order(1, "2023-02-28 10:00", 1, 1, (1000, 80, 20), ships_in=2),
@@ -248,8 +247,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture
 def copy(built, tmp_path):
-    shutil.copytree(built[0].root, tmp_path / "copy")
-    return Project(tmp_path / "copy", built[0].environment)
+    return built[0].copy_to(tmp_path / "copy")
 
 
 def test_every_gold_table_has_an_example(built):
