@@ -17,31 +17,12 @@ from medallion_assets.bronze.load import Load
 from medallion_assets.bronze.memo import memo_folder
 from medallion_assets.bronze.row_hashes import RowHashes
 from medallion_assets.bronze.staging import SourceProblem, Withdrawn
-from medallion_assets.bronze.statements import bound, parameter_names
+from medallion_assets.bronze.statements import bound
 from medallion_assets.bronze.windows import Reach, reach
-from medallion_assets.catalog import Catalog
-from medallion_assets.catalog.feed import Feed, Source
-from medallion_assets.catalog.project import Window
+from medallion_assets.catalog.feed import Source
+from medallion_assets.catalog.statements import window_mistake, windows_of
 from medallion_assets.errors import MedallionError
 from medallion_assets.records import now
-
-
-def windows_of(catalog: Catalog, source: Source) -> dict[str, Window]:
-    used = {name: catalog.parameters.get(name) for name in parameter_names(source.query or "")}
-    return {name: value for name, value in used.items() if isinstance(value, Window)}
-
-
-def window_mistake(catalog: Catalog, feed: Feed) -> str | None:
-    """Why this feed cannot be loaded through the sliding window that it uses."""
-    name = next((name for source in feed.sources for name in windows_of(catalog, source)), None)
-    if name and feed.takes_full_extracts:
-        return (
-            f"`:{name}` is a sliding window, and this feed takes each extract as the whole table, so every row "
-            "outside the window would be deleted. Drop the window, or use `load: merge` without `deletes: missing`."
-        )
-    if name and not feed.key:
-        return f"`:{name}` is a sliding window, so extracts overlap and rows would count twice. Give the feed a `key`."
-    return None
 
 
 def stage_extracts(load: Load) -> None:

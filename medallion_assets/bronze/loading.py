@@ -64,7 +64,7 @@ def _bring_in_line(
     if base.edited:
         notes.append(
             f"Another program changed {table.name}: it has {base.rows:,} rows, and {sum(b.rows for b in batches):,} "
-            "were loaded. Nothing is loaded again to make up for that. Silver follows the change on --full-refresh."
+            "were loaded. Nothing is loaded again to make up for that."
         )
     if exposed := newly_sensitive(table, protection, batches):
         base = protect_earlier_rows(workspace, table, base, protection, exposed)

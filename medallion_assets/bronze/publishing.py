@@ -29,13 +29,19 @@ def publish(load: Load, checks: list[CheckResult]) -> Snapshot:
         last_batch=batches[-1].id,
         manifest=write_batches(workspace.lake, name, [*load.loaded, *batches]),
         windows=load.windows,
+        rewrite_id=_rewrite_id(base) if base else "",
     )
     return workspace.engine.publish(name, base, Append(rows), state)
 
 
+def _rewrite_id(base: Snapshot) -> str:
+    """Our commit hides another program's edit, so its state has to tell silver."""
+    return base.stamp.data_id if base.edited else base.state.rewrite_id
+
+
 def _add_columns(lake: Lake, base: Snapshot, fields: list[pa.Field]) -> Snapshot:
     """A commit of its own that repeats the state, so a crash after it leaves only some empty columns."""
-    state = next_state(base, base.state)
+    state = next_state(base, base.state.model_copy(update={"rewrite_id": _rewrite_id(base)}))
     added, properties = Schema.from_arrow(pa.schema(fields)).fields, commit_properties(state)
     return lake.swap(
         base.name, base, state, lambda: lake.reopen(base).alter.add_columns(added, commit_properties=properties)

@@ -133,7 +133,7 @@ def _rewrite(
         files.discard()
         raise
     manifest = write_batches(workspace.lake, base.name, batches)
-    state |= {"manifest": manifest, "data_id": new_id(), "published_at": now()}
+    state |= {"manifest": manifest, "data_id": new_id(), "rewrite_id": new_id(), "published_at": now()}
     return workspace.engine.publish(base.name, base, Overwrite(staged), base.state.model_copy(update=state))
 
 

@@ -8,22 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from medallion_assets.catalog.statements import STATEMENT_PART, parameter_names
 from medallion_assets.catalog.yaml_file import nearest
 from medallion_assets.errors import MedallionError
 
-_PART = re.compile(
-    r"""'[^']*'|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/|(?<!\w)(?P<tag>\$\w*\$).*?(?P=tag)"""
-    r"|(?<![:\w\\]):(?P<name>[A-Za-z]\w*)",
-    re.DOTALL,
-)
 # What SQLAlchemy would take for a parameter, even inside quotes.
 _LOOKS_BOUND = re.compile(r"(?<![:\w\\]):\w+(?![:\w])")
 # The database works out the type, as it does for a literal, so that text can be compared with a date.
 _UNTYPED = sa.types.NullType()
-
-
-def parameter_names(sql: str) -> list[str]:
-    return list(dict.fromkeys(part["name"] for part in _PART.finditer(sql) if part["name"]))
 
 
 def bound(sql: str, parameters: Mapping[str, Any], dialect: str) -> sa.TextClause:
@@ -44,7 +36,7 @@ def bound(sql: str, parameters: Mapping[str, Any], dialect: str) -> sa.TextClaus
         # The space keeps `:since::date` a parameter and a cast.
         return f"{part[0]} " if part["name"] else _LOOKS_BOUND.sub(r"\\\g<0>", part[0])
 
-    return sa.text(_PART.sub(marked, sql).strip().rstrip(";")).bindparams(*values)
+    return sa.text(STATEMENT_PART.sub(marked, sql).strip().rstrip(";")).bindparams(*values)
 
 
 def _for_driver(value: Any, dialect: str) -> Any:

@@ -300,6 +300,16 @@ def test_an_outside_edit_is_reported_and_the_manifest_keeps_its_count(project):
     assert [batch.rows for batch in batches(project)] == [2, 1]
 
 
+@pytest.mark.parametrize("header", ["id,amount", "id,extra"])
+def test_a_load_does_not_hide_an_outside_edit_from_silver(project, header):
+    project.land("orders/a.csv", "id,amount\n1,2\n")
+    project.build()
+    DeltaTable(project.lake.location(ORDERS)).update(new_values={"amount": "5"})
+    project.land("orders/b.csv", f"{header}\n2,\n")
+    project.build()
+    assert project.rows("silver.orders", "id", "amount") == [(1, "5"), (2, None)]
+
+
 def test_another_programs_table_is_not_taken_over(project):
     write_deltalake(project.lake.location(ORDERS), pa.table({"id": ["9"]}))
     project.land("orders/a.csv", "id,amount\n1,2\n")
