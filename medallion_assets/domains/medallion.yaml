@@ -17,6 +17,8 @@ functions:
   # 1, 2, 2, 4 from the largest. An unknown value has no rank.
   rank_of(measure, peers): >
     case when measure is not null then rank() over (partition by peers order by measure desc nulls last) end
+  # Orders rows by the publisher's edition, and within one edition by download.
+  edition_order(edition, download): concat(edition, '/', lpad(cast(download as string), 8, '0'))
 parameters:
   us_states:
     - {code: AL, fips: "01", name: ALABAMA}
