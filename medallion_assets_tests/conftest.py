@@ -12,14 +12,13 @@ def pytest_addoption(parser):
     parser.addoption("--engine", default="embedded", choices=["embedded", "spark"], help="The engine under test.")
 
 
-@pytest.fixture(autouse=True)
-def isolated_environment(monkeypatch, request):
-    """A developer's own lake and run history must never be reached."""
+def pytest_configure(config):
+    # A developer's own lake and run history must never be reached.
     for name in list(os.environ):
         if name == "DAGSTER_HOME" or (name.startswith("MEDALLION_") and not name.startswith("MEDALLION_TEST_")):
-            monkeypatch.delenv(name)
-    if request.config.getoption("--engine") != "embedded":
-        monkeypatch.setenv("MEDALLION_ENGINE", request.config.getoption("--engine"))
+            del os.environ[name]
+    if config.getoption("--engine") != "embedded":
+        os.environ["MEDALLION_ENGINE"] = config.getoption("--engine")
 
 
 @pytest.fixture

@@ -37,20 +37,27 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=str).encode()).hexdigest()[:16]
 
 
-def _essence(value: Any) -> Any:
+def _is_default(model: BaseModel, name: str, value: Any) -> bool:
+    default = type(model).model_fields[name].default
+    return type(value) is type(default) and value == default
+
+
+def _essence(value: Any, expressions: Mapping[str, list[str]]) -> Any:
     """Defaults are left out, so that a release which adds a key does not rebuild every table."""
+    if isinstance(value, str):
+        return expressions.get(value, value)
     if isinstance(value, BaseModel):
         kept = {
-            name: _essence(item)
+            name: _essence(item, expressions)
             for name, item in value
-            if name not in _NOT_PART_OF_THE_DEFINITION and item != type(value).model_fields[name].default
+            if name not in _NOT_PART_OF_THE_DEFINITION and not _is_default(value, name, item)
         }
         if isinstance(value, Model):
             kept["columns"] = {name: column.type for name, column in value.columns.items() if column.type}
         return kept
     if isinstance(value, dict):
-        return {key: _essence(item) for key, item in value.items()}
-    return [_essence(item) for item in value] if isinstance(value, list) else value
+        return {key: _essence(item, expressions) for key, item in value.items()}
+    return [_essence(item, expressions) for item in value] if isinstance(value, list) else value
 
 
 def check_expressions(check: Check) -> list[str]:
@@ -86,7 +93,7 @@ class Linker:
 
     def __post_init__(self) -> None:
         self._short_name = self.file.path.stem.lower()
-        self._sql: list[list[str]] = []
+        self._sql: dict[str, list[str]] = {}
         self._parameters: set[str] = set()
 
     def tables(self, folder: str) -> list[Table]:
@@ -124,8 +131,8 @@ class Linker:
 
     def _link_sql(self, sql: str, may_read_tables: bool = False) -> tuple[str, set[str]]:
         """Expand formulas and note the parameters used. Returns the SQL and the tables that it reads."""
-        sql = sql_text.trimmed(self.formulas.expand(sql))
-        self._sql.append(sql_text.canonical(sql))
+        written, sql = sql, sql_text.trimmed(self.formulas.expand(sql))
+        self._sql[written] = sql_text.canonical(sql)
         known = [*BUILT_IN_PARAMETERS, *self.parameters]
         used = sql_text.parameter_names(sql)
         tables = set()
@@ -202,7 +209,7 @@ class Linker:
                 )
         checks, checked_against = self._checks(feed, f"silver.{self._short_name}")
         values = [(name, self.parameters.get(name)) for name in sorted(self._parameters)]
-        essence = _essence(feed)
+        essence = _essence(feed, self._sql)
         # How files are fetched and split is bronze's concern. Only how their text is read changes silver.
         essence["sources"] = [
             (s.tag if feed.is_tagged else "", s.timezone, s.decimal, s.date_order, s.null_values) for s in feed.sources
@@ -215,7 +222,7 @@ class Linker:
         silver = SilverTable(
             **self._common("silver", feed),
             inputs={name: Input() for name in [bronze.name, *sorted(checked_against)]},
-            definition=digest(essence, self._sql, values, self.project.timezone),
+            definition=digest(essence, list(self._sql.values()), values, self.project.timezone),
             parameters=frozenset(self._parameters),
             checks=checks,
         )
@@ -259,7 +266,7 @@ class Linker:
         return ModelTable(
             **self._common(layer, model),
             inputs={name: model.inputs.get(name, Input()) for name in names},
-            definition=digest(_essence(model), self._sql, python, self.project.timezone),
+            definition=digest(_essence(model, self._sql), list(self._sql.values()), python, self.project.timezone),
             parameters=frozenset(self._parameters),
             checks=checks,
             code_path=code_path,
@@ -274,6 +281,6 @@ class Linker:
         return StepTable(
             **self._common("step", step),
             inputs={name: Input() for name in step.after},
-            definition=digest(_essence(step), step.connection),
+            definition=digest(_essence(step, {}), step.connection),
             parameters=frozenset(name for name in (*BUILT_IN_PARAMETERS, *self.parameters) if f":{name}" in action),
         )

@@ -11,6 +11,7 @@ from medallion_assets.catalog.checks import Pairs
 from medallion_assets.catalog.common import Asset, StoredAsset
 from medallion_assets.catalog.values import (
     Cadence,
+    ColumnName,
     ColumnType,
     Declaration,
     Duration,
@@ -120,7 +121,7 @@ class Lookup(Declaration):
     dimension: TableName
     using: Pairs
     """Shared column names, or this table's column mapped to the dimension's."""
-    at: Identifier | None = None
+    at: ColumnName | None = None
     """For a dimension with `_valid_from` and `_valid_to`: the column that says which version was in force."""
 
 

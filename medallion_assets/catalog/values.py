@@ -163,7 +163,7 @@ def _text(value: Any) -> Any:
 
 
 _TEXT_OR_NUMBER = WithJsonSchema({"type": ["string", "number"]})
-_ONE_OR_MANY = WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "number"]}})
+_ONE_OR_MANY = WithJsonSchema({"type": ["string", "number", "array"], "items": {"type": ["string", "number"]}})
 
 Text = Annotated[str, BeforeValidator(_text), _TEXT_OR_NUMBER]
 Sql = Annotated[str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
@@ -176,7 +176,9 @@ Cadence = Annotated[str, AfterValidator(_cadence)]
 Cadences = Annotated[list[Cadence], BeforeValidator(listed), _ONE_OR_MANY]
 TimeZone = Annotated[str, AfterValidator(_time_zone)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
-Names = Annotated[list[Identifier], BeforeValidator(listed), _ONE_OR_MANY]
+# Unlike a declared column, one that is referred to may be Medallion's own, such as `_valid_from`.
+ColumnName = Annotated[str, AfterValidator(lambda name: _identifier(name.removeprefix("_")) and name)]
+Names = Annotated[list[ColumnName], BeforeValidator(listed), _ONE_OR_MANY]
 Texts = Annotated[list[Text], BeforeValidator(listed), _ONE_OR_MANY]
 TableName = Annotated[str, AfterValidator(lambda name: name.strip().lower().replace("/", "."))]
 TableNames = Annotated[list[TableName], BeforeValidator(listed), _ONE_OR_MANY]

@@ -88,7 +88,7 @@ def _slack(value: date) -> timedelta:
 def _earliest(value: date, lag: relativedelta) -> date:
     # An instant's month in UTC may not be its local month.
     month_slack = timedelta(days=3) if isinstance(value, datetime) and (lag.months or lag.years) else timedelta(0)
-    return _shifted(value, lag - _slack(value) - month_slack)
+    return _shifted(value, lag + -(_slack(value) + month_slack))
 
 
 def _latest(value: date, lag: relativedelta) -> date:

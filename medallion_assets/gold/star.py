@@ -26,16 +26,17 @@ def calendar_frame(workspace: Workspace, calendar: Calendar) -> DataFrame:
     first, last = (min(days), max(days)) if days else (date(2000, 1, 2), date(2000, 1, 1))
     if last.year - first.year > _MAX_CALENDAR_YEARS:
         raise MedallionError(f"The calendar would run from {first} to {last}. Quarantine such dates with a rule.")
+    days_in_order = f"select date_add({literal(first)}, cast(id as int)) as day from range({(last - first).days + 1})"
     start_month = f"({workspace.resolve(calendar.fiscal_start_month)})"
     return workspace.sql(f"""
         select
             cast(year(day) * 10000 + month(day) * 100 + day(day) as int) as date_key,
             day as calendar_date,
-            cast(weekday(day) + 1 as int) as day_of_week,
+            cast(weekday + 1 as int) as day_of_week,
             date_format(day, 'EEEE') as day_name,
-            weekday(day) >= 5 as is_weekend,
+            weekday >= 5 as is_weekend,
             cast(day(day) as int) as day_of_month,
-            date_sub(day, cast(weekday(day) as int)) as week_start,
+            date_sub(day, cast(weekday as int)) as week_start,
             cast(month(day) as int) as month,
             date_format(day, 'MMMM') as month_name,
             cast(quarter(day) as int) as quarter,
@@ -43,7 +44,7 @@ def calendar_frame(workspace: Workspace, calendar: Calendar) -> DataFrame:
             cast(year(day) + if({start_month} > 1 and month(day) >= {start_month}, 1, 0) as int) as fiscal_year,
             cast((month(day) + 12 - {start_month}) % 12 + 1 as int) as fiscal_period,
             cast(year(day) + if(month(day) >= 10, 1, 0) as int) as federal_fiscal_year
-        from (select date_add({literal(first)}, cast(id as int)) as day from range({(last - first).days + 1}))
+        from (select day, (dayofweek(day) + 5) % 7 as weekday from ({days_in_order}))
     """)
 
 
