@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from medallion_assets.bronze.readers.columns import PADDING
 
-# Every label below contains one of these. The pattern is valid both in Python and in Arrow.
-TOTAL_HINT = "total|sum|gesamt"
 _TOTAL = r"(?:(?:grand|sub|overall)[ -]?)?totals?|sum|(?:gesamt|zwischen)?summe|gesamt|totale"
+# Found in every total's label, in lower case. Python, Arrow and Spark all read the pattern.
+TOTAL_HINT = rf"\b(?:{_TOTAL})\b"
 _BARE_TOTAL = re.compile(rf"\W*(?:{_TOTAL})(?:\W*|\s*[:(].*)", re.IGNORECASE)
 _ENDS_IN_TOTAL = re.compile(rf".*\s(?:{_TOTAL})\W*", re.IGNORECASE)
 _STARTS_WITH_TOTAL = re.compile(rf"\W*(?:{_TOTAL})\s.*", re.IGNORECASE)

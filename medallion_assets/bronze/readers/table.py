@@ -159,6 +159,9 @@ class Table:
         if any(extra.null_count < len(extra) for extra in batch.columns[len(self._header) :]):
             return False
         first = batch.column(0)
+        # Joined exports have a byte-order mark at each joint.
+        if pc.any(pc.starts_with(first, "\ufeff")).as_py():
+            return False
         leads = pc.coalesce(*batch.columns) if first.null_count else first
         leads = pc.utf8_trim(leads, PADDING)
         leads = pc.ascii_lower(leads) if pc.all(pc.string_is_ascii(leads)).as_py() else pc.utf8_lower(leads)

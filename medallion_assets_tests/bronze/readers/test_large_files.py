@@ -78,6 +78,11 @@ def test_a_reordered_header_is_found_deep_in_a_file(read, arrow_rows):
     assert rows[999] == {"id": "1", "name": "Ann", "amount": "499"}
 
 
+def test_joined_exports_without_headers_lose_their_byte_order_marks(read, arrow_rows):
+    rows = read(("\ufeff" + FILLER) * 3, header=False)
+    assert [row["id"] for row in rows] == [str(number) for number in range(500)] * 3
+
+
 def test_a_total_without_a_label_ends_a_long_file(read, arrow_rows):
     assert "total" in set_aside(read("id,name,amount\n" + FILLER + ",,500\n")[-1])[0]
 
