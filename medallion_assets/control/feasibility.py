@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from itertools import islice, pairwise
 
 from medallion_assets.catalog import BronzeTable, Catalog, ModelTable, SilverTable, Table
 from medallion_assets.control import ticks
@@ -39,8 +39,14 @@ def _scheduled_inputs(catalog: Catalog, table: Table) -> Iterator[Table]:
             continue
         if isinstance(needed, ModelTable) and not ticks.cadences(needed):
             yield from _scheduled_inputs(catalog, needed)
-        elif (isinstance(needed, ModelTable) and sources_of(catalog, name)) or (isinstance(needed, BronzeTable) and needed.spec.refresh and any(s.path for s in needed.spec.sources)):
+        elif _takes_in_data_at_ticks(catalog, needed):
             yield needed
+
+
+def _takes_in_data_at_ticks(catalog: Catalog, table: Table) -> bool:
+    if isinstance(table, BronzeTable):
+        return bool(table.spec.refresh) and any(source.path for source in table.spec.sources)
+    return isinstance(table, ModelTable) and bool(sources_of(catalog, table.name))
 
 
 def _slow_inputs(catalog: Catalog, table: ModelTable) -> Iterator[str]:
@@ -52,8 +58,8 @@ def _slow_inputs(catalog: Catalog, table: ModelTable) -> Iterator[str]:
             for tick in _sample_ticks(catalog, table)
         ):
             yield (
-                f"{table.name} cannot always meet its {span(table.spec.sla)} SLA: it waits for {needed.name} to take in "
-                f"new data, and that refreshes only at `{', '.join(ticks.cadences(needed))}`. "
+                f"{table.name} cannot always meet its {span(table.spec.sla)} SLA: it waits for {needed.name} to "
+                f"take in new data, and that refreshes only at `{', '.join(ticks.cadences(needed))}`. "
                 "Give both the same `refresh`, lengthen `sla`, or make the input optional."
             )
 
@@ -96,4 +102,4 @@ def _stale_inputs(catalog: Catalog, table: ModelTable) -> Iterator[str]:
 def _longest_gap(catalog: Catalog, table: Table) -> timedelta:
     """A source that delivers once per tick may be timed to it."""
     sample = list(islice(_sample_ticks(catalog, table), 30))
-    return max(later - earlier for earlier, later in zip(sample, sample[1:], strict=False))
+    return max(later - earlier for earlier, later in pairwise(sample))

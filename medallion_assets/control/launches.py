@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from medallion_assets.catalog import Catalog
-from medallion_assets.control.readiness import Decision
+from medallion_assets.control.decision import Decision
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,40 @@
 """When a table is due. Every time here is a UTC instant, so that arithmetic is right across clock changes."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
+from dateutil.tz import datetime_exists
 
 from medallion_assets.catalog import BronzeTable, Catalog, ModelTable, StepTable, Table
 
 NEVER = datetime(1970, 1, 1, tzinfo=UTC)
+_CLOCK_CHANGE = timedelta(hours=2)
 
 
 def ticks_after(cron: str, zone: str, start: datetime) -> Iterator[datetime]:
-    """A time that the clocks skip fires when they land. A fixed time that they repeat fires once."""
-    previous = start
-    for local in CronSim(cron, start.astimezone(ZoneInfo(zone))):
-        if (tick := local.astimezone(UTC)) > previous:
+    """Across a clock change these are the times at which Dagster fires the same schedule."""
+    local, previous = start.astimezone(ZoneInfo(zone)), start
+    if cron.split()[1] == "*":
+        times: Iterator[datetime] = CronSim(cron, local)
+    else:
+        times = (_on_the_clock(time, zone) for time in CronSim(cron, local.replace(tzinfo=None) - _CLOCK_CHANGE))
+    for time in times:
+        if (tick := time.astimezone(UTC)) > previous:
             yield tick
             previous = tick
+
+
+def _on_the_clock(time: datetime, zone: str) -> datetime:
+    """A time that the clocks repeat counts the second time. One that they skip counts when they land."""
+    local = time.replace(tzinfo=ZoneInfo(zone))
+    while not datetime_exists(local):
+        local += timedelta(minutes=1)
+    return local.replace(fold=1)
 
 
 def ticks_between(cron: str, zone: str, start: datetime, end: datetime) -> Iterator[datetime]:
@@ -30,28 +45,27 @@ def ticks_between(cron: str, zone: str, start: datetime, end: datetime) -> Itera
 
 def latest_tick(cron: str, zone: str, moment: datetime) -> datetime:
     """At or before `moment`."""
-    return _surrounding_ticks(cron, zone, _minute(moment))[0]
+    ticks = _ticks_around(cron, zone, moment.astimezone(UTC).date())
+    return ticks[bisect_right(ticks, moment) - 1]
 
 
 def next_tick(cron: str, zone: str, moment: datetime) -> datetime:
-    return _surrounding_ticks(cron, zone, _minute(moment))[1]
+    ticks = _ticks_around(cron, zone, moment.astimezone(UTC).date())
+    return ticks[bisect_right(ticks, moment)]
 
 
-def _minute(moment: datetime) -> datetime:
-    return moment.astimezone(UTC).replace(second=0, microsecond=0)
-
-
-@lru_cache(maxsize=4096)
-def _surrounding_ticks(cron: str, zone: str, minute: datetime) -> tuple[datetime, datetime]:
+@lru_cache(maxsize=1024)
+def _ticks_around(cron: str, zone: str, day: date) -> list[datetime]:
+    """The ticks of a UTC day, with at least one before it and one after it."""
+    midnight = datetime(day.year, day.month, day.day, tzinfo=UTC)
     # Stepping backwards is not exact around a clock change, so it only finds a place to step forwards from.
-    backwards = (local.astimezone(UTC) for local in CronSim(cron, minute.astimezone(ZoneInfo(zone)), reverse=True))
-    start = next((tick for tick in backwards if tick <= minute), minute) - timedelta(seconds=1)
-    latest = NEVER
-    for tick in ticks_after(cron, zone, start):
-        if tick > minute:
-            return latest, tick
-        latest = tick
-    return latest, datetime.max.replace(year=9000, tzinfo=UTC)
+    earlier = next(CronSim(cron, (midnight - _CLOCK_CHANGE).astimezone(ZoneInfo(zone)), reverse=True))
+    ticks = []
+    for tick in ticks_after(cron, zone, earlier.astimezone(UTC) - timedelta(seconds=1)):
+        ticks.append(tick)
+        if tick.date() > day:
+            break
+    return ticks
 
 
 def has_deadlines(table: Table) -> bool:

@@ -25,14 +25,16 @@ def heartbeat(lake: Lake, run_id: str, tables: Iterable[str] = ()) -> Iterator[N
     finished, names, started_at = threading.Event(), list(tables), now()
 
     def beat() -> None:
-        while True:
-            content = Beat(run_id=run_id, tables=names, started_at=started_at, at=now()).model_dump_json()
-            with suppress(OSError):
-                lake.store.write(f"{_FOLDER}/{run_id}.json", content.encode())
-            if finished.wait(_SECONDS_BETWEEN_BEATS):
-                return
+        content = Beat(run_id=run_id, tables=names, started_at=started_at, at=now()).model_dump_json()
+        with suppress(OSError):
+            lake.store.write(f"{_FOLDER}/{run_id}.json", content.encode())
 
-    thread = threading.Thread(target=beat, name="medallion-heartbeat", daemon=True)
+    def keep_beating() -> None:
+        while not finished.wait(_SECONDS_BETWEEN_BEATS):
+            beat()
+
+    beat()
+    thread = threading.Thread(target=keep_beating, name="medallion-heartbeat", daemon=True)
     thread.start()
     try:
         yield

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunRecord, RunsFilter
 
 from medallion_assets.catalog import Catalog
+from medallion_assets.control.decision import Decision
 from medallion_assets.control.launches import Launch, group_launches
-from medallion_assets.control.readiness import Decision
 from medallion_assets.lake.lake import Lake
 from medallion_assets.ops.claims import TIME_TO_APPEAR, Claim, not_yet_tried, read_claims, record_lost_run, write_claims
 from medallion_assets.ops.heartbeat import LONGEST_SILENCE, forget_heartbeat, heartbeats

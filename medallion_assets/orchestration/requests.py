@@ -6,7 +6,7 @@ from datetime import datetime
 from dagster import DagsterInstance, RunRequest, SkipReason
 
 from medallion_assets.catalog import Catalog, Table
-from medallion_assets.control.readiness import Decision
+from medallion_assets.control.decision import Decision
 from medallion_assets.control.wording import counted
 from medallion_assets.lake.lake import Lake
 from medallion_assets.lake.workspace import Options

@@ -60,7 +60,7 @@ def _cadence_schedule(live: LiveCatalog, cron: str) -> ScheduleDefinition | None
             job=LAKE_JOB,
             execution_fn=evaluate,
             default_status=_status(live.loaded),
-            description="Builds the tables of this cadence whose inputs are ready. The readiness sensor takes the rest.",
+            description="Builds this cadence's tables whose inputs are ready. The readiness sensor takes the rest.",
         )
     except DagsterInvalidDefinitionError:
         return None  # Dagster cannot read this cron. The readiness sensor serves its ticks all the same.

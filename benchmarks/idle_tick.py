@@ -1,0 +1,103 @@
+"""What the three sensors cost when there is nothing to do, over 50 tables and over 500.
+
+    python benchmarks/idle_tick.py
+
+Each project is really built first. Two fifths of its tables belong to feeds, and the rest are gold.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import dagster as dg
+
+from medallion_assets import build_definitions
+from medallion_assets.catalog import load_catalog
+from medallion_assets.lake.engines import open_engine
+from medallion_assets.lake.lake import Lake
+from medallion_assets.lake.workspace import Options
+from medallion_assets.ops.recording import record
+from medallion_assets.orchestration.instance import open_instance
+from medallion_assets.records import now
+from medallion_assets.runner.tables import run_tables
+
+SENSORS = ("medallion_landing", "medallion_readiness", "medallion_sla")
+FILES_PER_FEED = 10
+DAYS_OF_LEDGER = 30
+MOST_GROWTH, DAGSTER_LIMIT_SECONDS = 15, 60
+
+
+def declare(root: Path, tables: int) -> None:
+    files = {"medallion.yaml": "connections:\n  landing: {type: files, url: landing, settle: 0s}\ntriggers: [hourly]\n"}
+    for n in range(tables // 5):
+        files[f"shop/silver/feed_{n}.yaml"] = (
+            f'source: {{connection: landing, path: "feed_{n}/*"}}\nload: append\ndelivers_every: 1d\n'
+            "columns: {id: bigint}\n"
+        )
+        files |= {f"landing/feed_{n}/{k}.csv": f"id\n{k}\n" for k in range(FILES_PER_FEED)}
+        for name, source in (("dim", f"silver.feed_{n}"), ("fact", f"gold.dim_{n}"), ("summary", f"gold.fact_{n}")):
+            files[f"shop/gold/{name}_{n}.yaml"] = f"inputs: {{{source}: {{max_age: 1d}}}}\n"
+            files[f"shop/gold/{name}_{n}.sql"] = f"select id from {source}\n"
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text)
+
+
+def build(root: Path) -> None:
+    catalog = load_catalog(root)
+    lake = Lake.of(catalog)
+    record(catalog, lake, now() - timedelta(days=DAYS_OF_LEDGER))
+    with closing(open_engine(catalog, lake)) as engine:
+        for attempt in run_tables(catalog, engine, catalog.enabled, Options()):
+            if not attempt.succeeded:
+                sys.exit(f"{attempt.table}: {attempt.message}")
+    record(catalog, lake, now())
+
+
+def measure(root: Path, repeats: int) -> dict[str, tuple[float, float]]:
+    """Per sensor: the first tick, which reports every check, and the median of the idle ones after it."""
+    definitions = build_definitions(root)
+    resources = {key: value for key, value in (definitions.resources or {}).items() if key != "medallion_spark"}
+    found = {}
+    with open_instance(load_catalog(root)) as instance:
+        for name in SENSORS:
+            sensor, cursor, seconds = definitions.resolve_sensor_def(name), None, []
+            for _ in range(1 + repeats):
+                with dg.build_sensor_context(instance, cursor, definitions=definitions, resources=resources) as context:
+                    started = time.perf_counter()
+                    tick = sensor.evaluate_tick(context)
+                    seconds.append(time.perf_counter() - started)
+                if tick.run_requests:
+                    sys.exit(f"{name} was not idle.")
+                cursor = tick.cursor
+            found[name] = (seconds[0], statistics.median(seconds[1:]))
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=7)
+    repeats = parser.parse_args().repeats
+    os.environ.pop("DAGSTER_HOME", None)
+    with tempfile.TemporaryDirectory() as folder:
+        roots = {tables: Path(folder, str(tables)) for tables in (50, 500)}
+        for tables, root in roots.items():
+            declare(root, tables)
+            build(root)
+        small, large = (measure(root, repeats) for root in roots.values())
+    print(f"{'sensor':22}{'50 tables':>12}{'500 tables':>12}{'ratio':>8}{'first, 500':>12}")
+    for name in SENSORS:
+        (_, few), (first, many) = small[name], large[name]
+        print(f"{name:22}{few:11.3f}s{many:11.3f}s{many / few:8.1f}{first:11.3f}s")
+    if any(large[n][1] > MOST_GROWTH * small[n][1] or max(large[n]) > DAGSTER_LIMIT_SECONDS / 4 for n in SENSORS):
+        sys.exit("An idle tick is over its budget.")
+
+
+if __name__ == "__main__":
+    main()
