@@ -25,11 +25,12 @@ _MOMENT = re.compile(
     r"(?:[ T](?P<time>\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)? ?(?:z|utc|[-+]\d\d(?::?\d\d)?)?))?",
     re.IGNORECASE,
 )
-_MIDNIGHT = re.compile(r"00:00(:00(\.0+)?)?")
+_MIDNIGHT = re.compile(r"00:00(:00(\.0+)?)?|12:00(:00)? ?AM")
 _BOOLEAN = re.compile(r"true|false|yes|no", re.IGNORECASE)
 _LABEL_NAME = re.compile(r"(^|_)(zip|zipcode|postal|postcode|phone|fips|sku|ssn|iban|ean|isbn|card)(_|$)")
 _MONEY_NAME = re.compile(r"(^|_)(amount|amt|price|cost|revenue|tax|fee|balance|discount|subtotal)s?$")
-_ID_NAME = re.compile(r"(^|_)(id|key|no|nr|num|number|code|ref|sku|uuid|guid|line)$")
+_ID_NAME = re.compile(r"(^|_)(id|key|no|num|number|code|ref|sku|uuid|guid|line)$|(^|_)nr(_|$)")
+_CONVINCING_ROWS = 200
 _CHANGE_NAME = re.compile(r"(last_?)?(updated?|modified|changed)(_?(at|on|date|time|ts|timestamp))?")
 _PERSONAL_NAME = re.compile(r"(^|_)(ssn|social_security|e_?mail|phone|passport|iban|card_(no|number)|password)(_|$)")
 _ARROW_TYPES = {
@@ -122,9 +123,9 @@ def _type_from_text(guess: Guess, texts: list[str], mark: str) -> None:
     elif len(fits := [m for text in texts if (m := _number(text, mark))]) >= enough:
         is_mixed_id = len(fits) < len(texts) and _ID_NAME.search(guess.name)
         guess.type = "string" if is_mixed_id else _number_type(guess.name, fits)
-        if guess.type != "string" and all(_number(m[0], ",."[mark == ","]) for m in fits):
-            if any(set(m[0]) & set(".,") for m in fits):
-                guess.notes.append(f"`{mark}` is taken as the decimal mark; if it is not, set the source's `decimal`")
+        marked = [match[0] for match in fits if set(match[0]) & set(".,")]
+        if guess.type != "string" and marked and all(_number(text, ".") and _number(text, ",") for text in marked):
+            guess.notes.append(f"`{mark}` is taken as the decimal mark; if it is not, set the source's `decimal`")
     if guess.type != "string":
         guess.null_values = sorted(markers)
         if misfits := len(texts) - len(fits):
@@ -158,11 +159,16 @@ def guess_key(guesses: Sequence[Guess], table: str, sequence: Guess | None) -> l
     own = [name for name in ids if name == "id" or table.startswith(_ID_NAME.sub("", name) or "\0")]
     if sequence and own and _is_unique(columns, [own[0], sequence.name]) and not _has_line_numbers(ids):
         return own[:1]
-    others = [g.name for g in usable if g.name not in ids and (g.type in ("date", "timestamp") or g in guesses[:2])]
-    # In a small sample a foreign key can be unique by chance, so one column alone must be the first or the table's own.
-    alone = [[name] for name in [*own, *ids[:1]]]
+    others = [g.name for g in usable if g.name not in ids and (_is_period(g) or g in guesses[:2])]
+    # In a small sample a foreign key can be unique by chance.
+    first = [g.name for g in usable if g is guesses[0] and not _is_period(g)]
+    alone = [[name] for name in [*own, *(ids if len(rows) >= _CONVINCING_ROWS else ids[:1]), *first]]
     together = [list(names) for size in (2, 3) for names in combinations([*ids, *others[:3]], size)]
     return next((names for names in [*alone, *together] if rows and _is_unique(columns, names)), [])
+
+
+def _is_period(guess: Guess) -> bool:
+    return guess.type in ("date", "timestamp") or guess.name in ("year", "month")
 
 
 def _has_line_numbers(ids: Sequence[str]) -> bool:

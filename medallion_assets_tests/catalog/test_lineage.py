@@ -73,3 +73,15 @@ def test_a_python_transform_hides_its_own_lineage_but_not_its_readers(project):
     project.gold("best", "", "select max(score) as best from gold.scored")
     assert lineage(project, "gold.scored") == {"order_id": []}
     assert lineage(project, "gold.best") == {"best": ["gold.scored.score"]}
+
+
+def test_the_columns_worked_out_are_those_that_get_built(project):
+    project.feed("plans", "load: scd2\nkey: id\ncolumns: {id: int, tier: string}\nderive: {twice: id * 2}")
+    project.land("plans/a.csv", "id,tier\n1,a\n")
+    project.gold("days", "calendar: {start: 2026-01-01, end: 2026-01-02}")
+    project.gold("dim", "grain: id\nsurrogate_key: dim_key", "select * from silver.plans")
+    project.gold(
+        "fact", "lookups: {plan_key: {dimension: gold.dim, using: id}}", "select id, year from gold.dim, gold.days"
+    )
+    for name in project.build().keys() - {"bronze.plans"}:
+        assert list(lineage(project, name)) == project.table(name).column_names
