@@ -31,7 +31,7 @@ class DemoLanding:
         """None unless this is the bundled project, reading a folder that the demo made."""
         if catalog.root != BUNDLED_PROJECT:
             return None
-        landing = cls(Path(landing_url(catalog)))
+        landing = cls(Path(catalog.locate(str(catalog.project.connections["landing"].url))))
         return landing if landing.is_marked else None
 
     @property
@@ -73,7 +73,3 @@ class DemoLanding:
 
     def _save(self, marker: Marker, now: datetime) -> None:
         write_text(self.folder / DEMO_MARKER, marker.model_dump_json(), now)
-
-
-def landing_url(catalog: Catalog) -> str:
-    return catalog.locate(str(catalog.project.connections["landing"].url))

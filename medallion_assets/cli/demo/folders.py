@@ -10,21 +10,16 @@ from medallion_assets.errors import UsageError
 from medallion_assets.lake.filesystems import is_remote
 from medallion_assets.lake.lake import INTERNAL, Lake
 from medallion_assets.records import now
-from medallion_assets.sample_data.demo_landing import DemoLanding, landing_url
+from medallion_assets.sample_data.demo_landing import DemoLanding
 
 _LAKE_MARKER = f"{INTERNAL}/demo"
 
 
 def prepare() -> tuple[Catalog, DemoLanding]:
     """A refusal comes before anything is created: the demo's folder alone would redirect later commands to it."""
-    places = {
-        f"MEDALLION_{name.upper()}": os.environ.get(f"MEDALLION_{name.upper()}") or str(DEMO_FOLDER / name)
-        for name in ("lake", "landing")
-    }
-    planned = load_catalog(BUNDLED_PROJECT, os.environ | places)
-    if is_remote(landing_url(planned)):
+    if is_remote(folder := _place("landing")):
         raise UsageError("The demo writes its sample files to a local folder, and MEDALLION_LANDING is a URL.")
-    landing, lake = DemoLanding(Path(landing_url(planned))), Lake.of(planned)
+    landing, lake = DemoLanding(Path(folder)), Lake(_place("lake"))
     landing.refuse_foreign_files()
     _refuse_foreign_rows(lake, landing)
 
@@ -33,6 +28,11 @@ def prepare() -> tuple[Catalog, DemoLanding]:
     catalog = load_catalog(BUNDLED_PROJECT)
     _make_hash_key(catalog)
     return catalog, landing
+
+
+def _place(name: str) -> str:
+    url = os.environ.get(f"MEDALLION_{name.upper()}") or str(DEMO_FOLDER / name)
+    return url.rstrip("/") if is_remote(url) else str(Path(url).expanduser().resolve())
 
 
 def _refuse_foreign_rows(lake: Lake, landing: DemoLanding) -> None:

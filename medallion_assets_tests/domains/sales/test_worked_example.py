@@ -260,17 +260,26 @@ def test_rows_out(built, name):
         assert_rows(built[0], f"gold.{name}", columns)
 
 
-def test_an_order_joins_the_customer_version_in_force(built):
-    project, _ = built
+def homes_of_first_customer(project):
     homes = dict(project.rows("gold.dim_customer", "customer_key", "territory_name"))
     orders = project.rows("gold.fact_sales_orders", "customer_id", "sales_order_id", "customer_key")
-    assert {number: homes[key] for customer, number, key in orders if customer == 1} == {
+    return {number: homes[key] for customer, number, key in orders if customer == 1}
+
+
+def test_an_order_joins_the_customer_version_in_force(built):
+    assert homes_of_first_customer(built[0]) == {
         1: "Northwest",
         2: "Northwest",
         4: "Northwest",
         5: "France",
         8: "France",
     }
+
+
+def test_a_move_that_is_reported_late_takes_the_orders_since_with_it(copy):
+    land_table(copy, "Customer.late", (1, 11, None, 7, "AW1", "{A}", "2024-02-28 12:00:00"))
+    copy.build("fact_sales_orders")
+    assert homes_of_first_customer(copy) == {1: "Northwest", 2: "Northwest", 4: "France", 5: "France", 8: "France"}
 
 
 def test_lines_that_do_not_fit_raise_warnings_and_nothing_else_does(built):

@@ -22,6 +22,7 @@ columns:
   total_revenue: {type: "decimal(19,4)", description: The line's share of the order's TotalDue.}
 checks:
   - reconcile: {column: total_revenue, to: gold.fact_sales_orders.total_revenue, by: sales_order_id}
+  - references: {column: sales_order_id, to: gold.fact_sales_orders.sales_order_id}
   - sql:
       name: lines_have_an_order
       description: A line has no date until its order arrives, so no revenue table can hold it yet.

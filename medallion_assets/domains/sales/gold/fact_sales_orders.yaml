@@ -17,5 +17,9 @@ columns:
 checks:
   - reconcile: {column: total_revenue, to: silver.sales_orders.total_due, to_where: not is_cancelled}
   - range: {name: plausible_order, column: total_revenue, min: 0, max: ":sales_max_order_amount"}
-  - references: {column: customer_id, to: gold.dim_customer.customer_id, severity: warn}
+  - sql:
+      name: orders_have_a_customer
+      description: These orders count under the unknown customer.
+      severity: warn
+      query: select sales_order_id, customer_id from this where customer_key = -1
   - references: {column: territory_id, to: silver.sales_territories.territory_id, severity: warn}
