@@ -46,7 +46,8 @@ parameters:
     - {game_type: VIDEO_POKER, category: SLOT, is_net_of_wager: false, needs_odds: false, regular_withholding: never}
     - {game_type: BINGO, category: SLOT, is_net_of_wager: false, needs_odds: false, regular_withholding: never}
     - {game_type: KENO, category: KENO, is_net_of_wager: true, needs_odds: false, regular_withholding: never}
-    - {game_type: POKER_TOURNAMENT, category: POKER, is_net_of_wager: true, needs_odds: false, regular_withholding: never}
+    - {game_type: POKER_TOURNAMENT, category: POKER, is_net_of_wager: true, needs_odds: false,
+       regular_withholding: never}
     - {game_type: SWEEPSTAKES, category: OTHER, is_net_of_wager: false, needs_odds: true, regular_withholding: any_odds}
     - {game_type: POOL, category: OTHER, is_net_of_wager: false, needs_odds: true, regular_withholding: any_odds}
     - {game_type: LOTTERY, category: OTHER, is_net_of_wager: false, needs_odds: true, regular_withholding: any_odds}
@@ -69,7 +70,9 @@ parameters:
 
 functions:
   property_setting(settings, property): >-
-    try_element_at(str_to_map(regexp_replace(trim(settings), ' *([,=]) *', '$1'), ',', '='), property)
+    if(settings rlike '^ *([^,=:]+=[^,=]+(,|$))*$',
+      try_element_at(str_to_map(regexp_replace(trim(settings), ' *([,=]) *', '$1'), ',', '='), property),
+      raise_error(concat('Write property_time_zones and property_start_hours as ID=value pairs, not as ', settings)))
   property_time(moment, property): >-
     from_utc_timestamp(moment, coalesce(property_setting(:property_time_zones, property), :timezone))
   gaming_day_of(moment, property): >-
@@ -78,6 +81,8 @@ functions:
   # An instant, so that the hour which a clock change repeats stays two hours. Some zones are offset by half hours.
   hour_start_of(moment, property): >-
     timestamp_seconds(unix_seconds(moment) - pmod(unix_seconds(property_time(moment, property)), 3600))
+  # A placeholder such as 9999-12-31 would stretch dim_date, which every fact waits for.
+  is_likely_date(calendar_date): year(calendar_date) between 1980 and 2099
   hour_key_of(hour_start): cast(date_format(hour_start, 'yyyyMMddHH') as bigint)
   date_key_of(calendar_date): cast(date_format(calendar_date, 'yyyyMMdd') as int)
   seconds_between(earlier, later): cast(unix_micros(later) - unix_micros(earlier) as double) / 1000000

@@ -51,7 +51,8 @@ def generate(landing: Path, now: datetime, seed: int = 0, scale: float = 1.0) ->
     for feed, rows in feeds.items():
         write_csv(folder / feed / f"{stamp(earlier)}.csv", rows, earlier)
     write_csv(folder / "financial_reconciled" / f"{stamp(now)}.csv", planted.late_transactions(now), now)
-    write_csv(folder / "security_enriched" / f"{stamp(now)}.csv", security.impossible_incident(EAST, now), now)
+    incidents = security.with_impossible_twin(security.reported_now(random_for(seed, "incident"), EAST, now))
+    write_csv(folder / "security_enriched" / f"{stamp(now)}.csv", incidents, now)
 
 
 def deliver(landing: Path, now: datetime, seed: int = 0) -> None:
@@ -73,6 +74,7 @@ def deliver(landing: Path, now: datetime, seed: int = 0) -> None:
             [cage.jackpot_payments(jackpots), *(cage.walk_ins(random, site, now, 3) for site in PROPERTIES)]
         ),
         "table_enriched": pd.concat(table_games.shifts(seed, site, counted_since, now) for site in PROPERTIES),
+        "security_enriched": security.reported_now(random, EAST, now),
     }
     for feed, rows in feeds.items():
         if len(rows):

@@ -37,9 +37,23 @@ def incidents(
     )
 
 
-def impossible_incident(site: Property, now: datetime) -> pd.DataFrame:
-    """The officer arrives before the report."""
-    row = {"property_id": site.id, "incident_id": "BAD-1", "zone": "CAGE", "incident_type": "THEFT", "severity": "LOW"}
-    times = {"reported_at": now, "arrived_at": now - timedelta(hours=1), "resolved_at": None, "updated_at": now}
-    # With a good row, since a delivery in which every row is bad is blocked.
-    return pd.DataFrame([row | times, row | times | {"incident_id": "OPEN-1", "arrived_at": None}])
+def reported_now(random: np.random.Generator, site: Property, now: datetime) -> pd.DataFrame:
+    """One minor incident, answered at once."""
+    row = {
+        "property_id": site.id,
+        "incident_id": f"I{now.timestamp():.0f}",
+        "zone": random.choice(_ZONES),
+        "incident_type": "LOST_PROPERTY",
+        "severity": "LOW",
+        "reported_at": now - timedelta(minutes=3),
+        "arrived_at": now,
+        "resolved_at": None,
+        "updated_at": now,
+    }
+    return pd.DataFrame([row])
+
+
+def with_impossible_twin(incident: pd.DataFrame) -> pd.DataFrame:
+    """Adds a copy in which the officer arrives before the report."""
+    twin = incident.assign(incident_id="BAD-1", arrived_at=incident.reported_at - timedelta(hours=1))
+    return pd.concat([incident, twin])

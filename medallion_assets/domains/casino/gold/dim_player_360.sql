@@ -33,7 +33,9 @@ totals as (
 ),
 
 games as (
-    select player_id, game_type, row_number() over (partition by player_id order by theoretical desc, game_type) as place
+    select
+        player_id, game_type,
+        row_number() over (partition by player_id order by theoretical desc, game_type) as place
     from (select player_id, game_type, sum(theoretical_win) as theoretical from play group by player_id, game_type)
 ),
 

@@ -62,4 +62,9 @@ checks:
   - range: {name: counts_not_negative, column: "least(total_spins, total_hands, visit_days)", min: 0}
 kpis:
   Active players: count_if(visit_days > 0)
-chart: {kind: bar, title: Theoretical win by segment, x: player_segment, y: sum(theoretical_win), where: player_key <> -1}
+chart:
+  kind: bar
+  title: Theoretical win by segment
+  x: player_segment
+  y: sum(theoretical_win)
+  where: player_key <> -1

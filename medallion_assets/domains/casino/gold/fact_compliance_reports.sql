@@ -70,10 +70,13 @@ hits as (
     where datediff(next_day, gaming_day) < :structuring_window_days
        or datediff(gaming_day, previous_day) < :structuring_window_days
     union all
-    select c.property_id, c.player_id, c.transaction_id, c.cash_in, c.cash_out, 'MINIMAL_PLAY', c.gaming_day, c.gaming_day
+    select
+        c.property_id, c.player_id, c.transaction_id, c.cash_in, c.cash_out, 'MINIMAL_PLAY',
+        c.gaming_day, c.gaming_day
     from cash as c
     join minimal_play_days as m
         on m.property_id = c.property_id and m.player_id = c.player_id and m.gaming_day = c.gaming_day
+    where c.player_id is not null
 ),
 
 -- A hit that starts after all of the patron's earlier hits have ended opens a new candidate.

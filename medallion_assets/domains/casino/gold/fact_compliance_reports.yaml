@@ -61,7 +61,8 @@ checks:
                     coalesce(player_id, concat('TXN:', transaction_id))
                 ) as report_id,
                 sum(amount) over (
-                    partition by property_id, gaming_day, direction, player_id, if(player_id is null, transaction_id, '')
+                    partition by property_id, gaming_day, direction, player_id,
+                        if(player_id is null, transaction_id, '')
                 ) as side_total
             from silver.financial_reconciled
             where tender = 'CASH'

@@ -41,6 +41,8 @@ checks:
   - reconcile: {column: total_coin_out, to: silver.slot_cleansed.payout_amount}
   - reconcile: {column: theoretical_win, to: silver.slot_cleansed.theoretical_win}
   - references: {column: date_key, to: gold.dim_date.date_key}
+  - references: {column: machine_key, to: gold.dim_machine.machine_key, where: machine_key <> -1}
+  - references: {column: player_key, to: gold.dim_player_360.player_key, where: player_key <> -1}
   - not_null: {name: keys_present, columns: [machine_key, player_key, date_key]}
   - range: {name: hold_at_most_100, column: hold_percentage, max: 100}
   # Hold is mostly luck until there are very many spins, so it is judged only in large groups.

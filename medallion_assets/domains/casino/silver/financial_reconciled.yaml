@@ -25,5 +25,6 @@ derive:
       and not array_contains(:ctr_exempt_txn_types, txn_type)
       and (txn_type <> 'SLOT_BILL_IN' or player_id is not null)
 rules:
+  date_likely: is_likely_date(gaming_day)
   amount_positive: amount > 0
   direction_known: direction in ('IN', 'OUT')

@@ -19,4 +19,5 @@ derive:
     description: The property's calendar date. Tax years follow the calendar, not the gaming day.
     sql: to_date(property_time(paid_at, property_id))
 rules:
+  date_likely: is_likely_date(paid_on)
   amounts_not_negative: win_amount >= 0 and coalesce(wager, 0) >= 0

@@ -21,5 +21,5 @@ checks:
       description: An SSN stands in a column that is stored as it arrives. Correct the source.
       query: |
         select player_id from this
-        where name_holds_ssn(concat_ws('|', first_name, last_name, player_tier, home_casino))
-           or holds_ssn(concat_ws('|', property_id, player_id))
+        where name_holds_ssn(concat_ws('|', first_name, last_name, player_tier))
+           or holds_ssn(concat_ws('|', property_id, player_id, home_casino))

@@ -16,5 +16,6 @@ columns:
 derive:
   gaming_day: gaming_day_of(reported_at, property_id)
 rules:
+  date_likely: is_likely_date(gaming_day)
   arrived_after_reported: arrived_at is null or arrived_at >= reported_at
   resolved_after_arrived: resolved_at is null or resolved_at >= coalesce(arrived_at, reported_at)

@@ -20,6 +20,7 @@ derive:
     description: Wager times par, unrounded, because most spins are worth a fraction of a cent.
     sql: cast(wager_amount * try_cast(par_hold_pct as decimal(7,4)) * 0.01 as decimal(24,8))
 rules:
+  date_likely: is_likely_date(gaming_day)
   amounts_not_negative: wager_amount >= 0 and payout_amount >= 0
   denomination_positive: denomination > 0
   par_is_a_percentage: par_hold_pct between -100 and 100

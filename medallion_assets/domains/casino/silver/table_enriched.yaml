@@ -21,6 +21,7 @@ columns:
   net_markers: {type: "decimal(18,2)", required: true, description: Markers issued less those repaid at the table.}
   updated_at: {type: timestamp, optional: true}
 rules:
+  date_likely: is_likely_date(gaming_day)
   amounts_not_negative: least(opening, closing, fills, credits, cash_drop) >= 0
   hours_fit_a_day: hours_open is null or hours_open between 0 and 25
   rounds_not_negative: rounds is null or rounds >= 0

@@ -20,6 +20,7 @@ derive:
   wagered: cast(avg_bet * hands as decimal(24,8))
   theoretical_win: cast(cast(wagered * try_cast(house_edge as decimal(7,6)) as decimal(38,14)) as decimal(24,8))
 rules:
+  date_likely: is_likely_date(gaming_day)
   play_not_negative: avg_bet >= 0 and hands_per_hour between 0 and 10000
   hours_fit_a_day: hours between 0 and 25
   edge_is_a_fraction: house_edge >= 0 and house_edge < 1

@@ -17,5 +17,6 @@ columns:
 derive:
   federal_fiscal_year: year(`date`) + if(month(`date`) >= 10, 1, 0)
 rules:
+  date_likely: year(`date`) between 1980 and 2099
   age_possible: age is null or age between 0 and 130
   a1c_possible: a1c is null or a1c between 2 and 30

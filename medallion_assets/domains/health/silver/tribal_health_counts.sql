@@ -25,7 +25,7 @@ patient_years as (
 
 years as (
     select explode(sequence(first_year, last_year)) as fiscal_year
-    from (select min(federal_fiscal_year) as first_year, max(federal_fiscal_year) as last_year from silver.tribal_health)
+    from (select min(federal_fiscal_year) as first_year, max(federal_fiscal_year) as last_year from patient_years)
 ),
 
 -- Each patient as known at the end of each year, so that later encounters never rewrite an earlier year.

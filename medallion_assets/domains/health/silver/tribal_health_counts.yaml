@@ -1,4 +1,4 @@
-description: One row per service unit and federal fiscal year, with exact counts. It is reconciled here and never released.
+description: One row per service unit and federal fiscal year, with exact counts. It is for checks, not release.
 grain: [service_unit, federal_fiscal_year]
 restricted: true
 refresh: daily
@@ -13,7 +13,9 @@ checks:
   - sql:
       name: each_patient_counts_once
       query: |
-        with years as (select federal_fiscal_year, sum(active_patients) as patients from this group by federal_fiscal_year)
+        with years as (
+            select federal_fiscal_year, sum(active_patients) as patients from this group by federal_fiscal_year
+        )
         select y.federal_fiscal_year
         from years as y
         join (select distinct patient_hash, federal_fiscal_year from silver.tribal_health) as e

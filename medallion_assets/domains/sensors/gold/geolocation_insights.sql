@@ -22,7 +22,8 @@ nearby as (
 inside as (
     select
         *,
-        lag(ping_number) over (partition by property_id, geofence_id, device_hash order by ping_number) as previous_number,
+        lag(ping_number) over (partition by property_id, geofence_id, device_hash order by ping_number)
+            as previous_number,
         lag(`timestamp`) over (partition by property_id, geofence_id, device_hash order by ping_number) as previous_at
     from nearby
     where is_inside
@@ -32,7 +33,11 @@ numbered as (
     select
         *,
         sum(
-            if(previous_number = ping_number - 1 and seconds_between(previous_at, `timestamp`) <= 60 * :visit_gap_minutes, 0, 1)
+            case
+                when previous_number = ping_number - 1
+                    and seconds_between(previous_at, `timestamp`) <= 60 * :visit_gap_minutes then 0
+                else 1
+            end
         ) over (partition by property_id, geofence_id, device_hash order by ping_number) as visit_number
     from inside
 ),

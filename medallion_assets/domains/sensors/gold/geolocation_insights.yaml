@@ -1,4 +1,4 @@
-description: One row per geofence and gaming day with a device nearby, with visits and dwell. It holds no device or track.
+description: One row per geofence and gaming day with a device nearby, with visits and dwell but no device ids.
 owner: Marketing
 category: aggregation
 grain: [property_id, geofence_id, gaming_day]

@@ -18,7 +18,7 @@ columns:
   local_hour: The hour on the property's clock, from 0 to 23.
   entries: People who came in.
   exits: People who left.
-  person_minutes: Occupancy summed over the hour's minutes. A reading holds until the next, or to the end of the last hour.
+  person_minutes: Occupancy summed over the hour's minutes. A reading holds until the next, or the last hour's end.
   mean_occupancy: Person-minutes divided by 60.
   peak_occupancy: The highest occupancy, which is the day's entries less exits so far, and at least zero.
   capacity: The zone's capacity at the end of the hour.

@@ -32,7 +32,8 @@ days as (
         count_if(is_alert) as alerts,
         max_by(hour_start, struct(in_same_hour, -position)) as peak_hour_start,
         count_if(is_alert and acknowledged_at is not null) as acknowledged_alerts,
-        percentile(if(is_alert, seconds_between(`timestamp`, acknowledged_at), null), 0.5) as median_acknowledge_seconds,
+        percentile(if(is_alert, seconds_between(`timestamp`, acknowledged_at), null), 0.5)
+            as median_acknowledge_seconds,
         count_if(is_alert and is_false_alarm is not null) as reviewed_alerts,
         count_if(is_alert and is_false_alarm) as false_alarms
     from detections
