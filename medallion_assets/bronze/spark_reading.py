@@ -4,8 +4,6 @@ The Python reader opens the file first and names its columns. Anything that it w
 sends the whole file back to it.
 """
 
-import codecs
-import re
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,19 +12,20 @@ from typing import cast
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from medallion_assets.bronze.landing import LandedFile, Landing
 from medallion_assets.bronze.readers import UnreadableFile, read_file
+from medallion_assets.bronze.readers.columns import Declared
+from medallion_assets.bronze.spark_text import TextFile, tidy_rows
+from medallion_assets.bronze.staging import SourceProblem
 from medallion_assets.bronze.values import INSTANT, MAX_PRECISION
-from medallion_assets.catalog.feed import Feed, Source
+from medallion_assets.catalog.feed import Feed
 from medallion_assets.lake.snapshot import FileSet
 from medallion_assets.lake.spark_storage import PATTERN_CHARACTERS, hadoop_url
 from medallion_assets.lake.sql import literal, quoted
 from medallion_assets.lake.workspace import Workspace
 from medallion_assets.records import MALFORMED
 
-_DELIMITERS = ",\t;|"
 _COMPARED_ROWS = 1000
 _SAME_IN_SPARK = {
     pa.string(), pa.binary(), pa.bool_(), pa.date32(), INSTANT,
@@ -47,7 +46,12 @@ class NativeFile:
             f"{literal(value.as_py())}{'l' if value.type == pa.int64() else ''} as {quoted(name)}"
             for name, value in stamps.items()
         ]
-        return self._workspace.stage(self._rows.toDF(*names).selectExpr("*", *constants))
+        try:
+            return self._workspace.stage(self._rows.toDF(*names).selectExpr("*", *constants))
+        except Exception as error:
+            if "FAILED_READ_FILE" in str(error):
+                raise SourceProblem("Spark found it damaged further down: have it sent again") from None
+            raise
 
 
 def open_natively(workspace: Workspace, landing: Landing, file: LandedFile, feed: Feed) -> NativeFile | None:
@@ -65,20 +69,26 @@ def open_natively(workspace: Workspace, landing: Landing, file: LandedFile, feed
         or ":" in file.path
     ):
         return None
+    limit = project.limits.line_bytes
     try:
         head = _head(workspace, landing, file, feed)
         if head is None:
             return None
-        with landing.filesystem.open_input_stream(file.path, compression=None) as stream:
-            start = stream.read(project.limits.line_bytes)
+        with landing.filesystem.open_input_file(file.path) as stream:
+            size = min(limit, file.size)
+            start, end = stream.read_at(size, 0), stream.read_at(size, file.size - size)
     except (UnreadableFile, OSError):
         return None
+    declared = Declared.of(feed)
+    readers = [column for header in head.schema.names for column in declared.reading(header)]
+    if len(set(readers)) < len(readers):
+        return None  # The Python reader compares two headers of one column, row by row.
     spark, url = workspace.spark, hadoop_url(location)
     try:
         if start.startswith(b"PAR1"):
             rows = _parquet(workspace, url, pq.read_schema(file.path, filesystem=landing.filesystem), head)
         else:
-            rows = _delimited(workspace, url, landing.source, start, head)
+            rows = tidy_rows(spark, url, TextFile(start, end, head.schema.names, landing.source, declared, limit))
         if rows is None or not _begins_with(rows, head):
             return None
     except Exception:
@@ -92,12 +102,8 @@ def _head(workspace: Workspace, landing: Landing, file: LandedFile, feed: Feed) 
     chunks = read_file(landing.filesystem, file.path, feed, landing.source, workspace.catalog.project.limits)
     with closing(cast(Generator[pa.RecordBatch, None, None], chunks)):
         head = next(chunks, None)
-    if head is None or not head.num_rows:
+    if head is None or not head.num_rows or MALFORMED in head.schema.names:
         return None
-    if MALFORMED in head.schema.names:
-        if head.schema.names[-1] != MALFORMED or head.columns[-1].null_count < head.num_rows:
-            return None
-        head = head.remove_column(head.num_columns - 1)
     return head.slice(0, _COMPARED_ROWS)
 
 
@@ -116,56 +122,4 @@ def _parquet(workspace: Workspace, url: str, stored: pa.Schema, head: pa.RecordB
 
     if stored.types != head.schema.types or not all(map(is_plain, stored.types)):
         return None
-    return workspace.spark.read.parquet(url)
-
-
-def _delimited(workspace: Workspace, url: str, source: Source, start: bytes, head: pa.RecordBatch) -> DataFrame | None:
-    if source.encoding != "utf-8" or source.comment or source.skip_after_header or source.footer_rows:
-        return None
-    first_line = re.split(rb"[\r\n]", start.removeprefix(codecs.BOM_UTF8), maxsplit=1)[0].decode(errors="replace")
-    patterns = {d: _tidy_line(d, source.quote, head.num_columns) for d in source.delimiter or _DELIMITERS}
-    fitting = [delimiter for delimiter, pattern in patterns.items() if re.match(pattern, first_line)]
-    # With one column, the delimiter cannot be told and an empty value looks like a blank line.
-    if len(fitting) != 1 or head.num_columns < 2 or set(head.schema.types) != {pa.string()}:
-        return None
-    delimiter, line = fitting[0], F.col("value")
-    is_untidy = (
-        ~line.rlike(patterns[delimiter])
-        | ~F.is_valid_utf8(line)
-        | line.rlike(f"^[\\s{_escaped(delimiter + source.quote)}]*$")
-        | (F.octet_length(line) > workspace.catalog.project.limits.line_bytes // 2)
-    )
-    # A header that comes again, however it is quoted, spaced or cased, means that files were joined.
-    bare = F.lower(F.regexp_replace(line, r"[\s\"'_]", ""))
-    is_header = bare == re.sub(r"[\s\"'_]", "", first_line).lower()
-    lines, untidy, headers = (
-        workspace.spark.read.text(url).select(F.count("*"), F.count_if(is_untidy), F.count_if(is_header)).collect()[0]
-    )
-    if untidy or not lines or (source.header and headers != 1):
-        return None
-    names = [f"c{number}" for number in range(head.num_columns)]
-    rows = workspace.spark.read.csv(
-        url,
-        schema=", ".join(f"{name} string" for name in names),
-        sep=delimiter.replace("\\", "\\\\"),
-        quote=source.quote,
-        escape=source.quote,
-        header=source.header,
-        mode="FAILFAST",
-        maxColumns=head.num_columns + 1,
-    )
-    return rows.selectExpr(*(f"nullif({name}, '') as {name}" for name in names))
-
-
-def _escaped(characters: str) -> str:
-    return "".join(f"\\u{ord(character):04x}" for character in characters)
-
-
-def _tidy_line(delimiter: str, quote: str, fields: int) -> str:
-    """Exactly this many fields, each bare or wholly quoted. Python and Java both read the pattern."""
-    odd = r"\x00-\x08\x0a-\x1f\ufeff"
-    d, q = _escaped(delimiter), _escaped(quote)
-    field = f"[^{d}{q}{odd}]*+"
-    if quote:
-        field = f"(?:{q}[^{q}{odd}]*+(?:{q}{q}[^{q}{odd}]*+)*+{q}|{field})"
-    return f"^{field}(?:{d}{field}){{{fields - 1}}}$"
+    return workspace.spark.read.option("parquet.page.verify-checksum.enabled", "true").parquet(url)

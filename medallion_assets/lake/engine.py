@@ -152,7 +152,7 @@ class Engine(ABC):
 
     def stage(self, frame: DataFrame, folder: str, split: Split | None = None) -> FileSet:
         """Compute a frame into files. What is audited and then published is these files, never a second computation."""
-        return self._stage(frame, folder, split.sql if split and split.edges else None)
+        return self._stage(frame, folder, split.sql if split else None)
 
     def stage_evenly(self, frame: DataFrame, folder: str, files: int) -> FileSet:
         """As `stage`, into this many files of about one size."""

@@ -82,6 +82,8 @@ class Lake:
         try:
             delta = DeltaTable(self.location(name), version=version, storage_options=self.store.options)
         except TableNotFoundError:
+            if version is not None and self.snapshot(name):
+                raise MedallionError(f"{name} no longer has version {version}: its log has been cleaned.") from None
             return None
         except DeltaError as error:
             at = "" if version is None else f" at version {version}"

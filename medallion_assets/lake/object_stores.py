@@ -44,10 +44,6 @@ class S3Access:
         return access
 
     @property
-    def url(self) -> str:
-        return f"s3://{self.path}"
-
-    @property
     def options(self) -> dict[str, str]:
         """For the Rust `object_store` library, which delta-rs and Sail use."""
         return _given(
@@ -70,6 +66,11 @@ class S3Access:
             session_token=self.token,
             region=self.region,
             endpoint_override=self.endpoint,
+            # A copy inside the store sends nothing until it is done, and the default is 3 seconds.
+            request_timeout=300,
+            connect_timeout=10,
+            # A small file takes one request in place of three.
+            allow_delayed_open=True,
         )
 
 
@@ -112,9 +113,9 @@ class AzureAccess:
         )
 
     @property
-    def url(self) -> str:
-        container, slash, prefix = self.path.partition("/")
-        return f"abfss://{container}@{self.account}.dfs.core.windows.net{slash}{prefix}"
+    def is_emulator(self) -> bool:
+        """Azure has the account's name in the host, and Azurite has it in the path."""
+        return bool(urlsplit(self.endpoint or "").path)
 
     @property
     def options(self) -> dict[str, str]:
@@ -124,6 +125,10 @@ class AzureAccess:
             "AZURE_STORAGE_ENDPOINT": self.endpoint,
             "AZURE_ALLOW_HTTP": "true" if (self.endpoint or "").startswith("http://") else None,
         }
+        if self.endpoint and self.is_emulator:
+            # The emulator lists blobs differently, and the library takes its address only from this variable.
+            os.environ["AZURITE_BLOB_STORAGE_URL"] = self.endpoint.rpartition("/")[0]
+            place["AZURE_STORAGE_USE_EMULATOR"] = "true"
         if self.key:
             return _given(place | {"AZURE_STORAGE_ACCOUNT_KEY": self.key})
         if self.sas_token:
@@ -140,7 +145,7 @@ class AzureAccess:
         if self.endpoint:
             parts = urlsplit(self.endpoint)
             # Arrow takes `.suffix` to follow the account's name, and anything else as a host with the name in the path.
-            authority = parts.netloc if parts.path else parts.netloc.removeprefix(self.account)
+            authority = parts.netloc if self.is_emulator else parts.netloc.removeprefix(self.account)
             for service in ("blob", "dfs"):
                 settings[f"{service}_storage_authority"] = authority.replace(".blob.", f".{service}.")
                 settings[f"{service}_storage_scheme"] = parts.scheme

@@ -3,13 +3,15 @@
 import os
 import re
 import shutil
+import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
+from urllib.parse import urlsplit
 
 from pyspark.errors import PySparkException
 from pyspark.logger import PySparkLogger
@@ -22,6 +24,7 @@ from medallion_assets.lake.spark_storage import PATTERN_CHARACTERS, hadoop_packa
 
 SPARK_RELEASE = ".".join(version("pyspark").split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_RELEASE}_2.13:{version('delta-spark')}"
+_CONNECT_PORT = 15002
 
 REQUIRED = {
     "spark.sql.ansi.enabled": "true",
@@ -42,6 +45,8 @@ REQUIRED = {
 _DELTA = {
     "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+    # The default of 50 tasks for each read of a log is made for tables with millions of files.
+    "spark.databricks.delta.snapshotPartitions": "2",
 }
 # Delta asks for older copies of what Spark ships.
 _SHIPPED_WITH_SPARK = (
@@ -60,40 +65,36 @@ _SHIPPED_WITH_SPARK = (
 _LISTS = ("spark.jars", "spark.jars.packages", "spark.jars.excludes", "spark.sql.extensions")
 
 
-def is_connect(master: str) -> bool:
-    return master.startswith("sc://")
-
-
 def session_settings(catalog: Catalog) -> dict[str, str]:
     """They can hold credentials, so they belong in no log."""
     declared = catalog.project.spark
+    master = os.environ.get("MEDALLION_SPARK_MASTER") or declared.master
     passed = {key: value.reveal() for key, value in declared.config.items()}
     if fixed := [key for key in REQUIRED if passed.get(key, REQUIRED[key]).lower() != REQUIRED[key].lower()]:
         raise UsageError(f"spark.config cannot change {fixed[0]}: both engines rely on `{REQUIRED[fixed[0]]}`.")
     if set(catalog.locate(catalog.project.lake)) & PATTERN_CHARACTERS:
         raise UsageError("The lake's path holds one of `{}[]*?\\`, which Spark reads as a pattern. Move it.")
-    if is_connect(declared.master):
+    if master.startswith("sc://"):
         # The server has its own jars and credentials.
-        return {"spark.remote": declared.master} | passed | REQUIRED
-    urls = [catalog.project.lake, *(c.url for c in catalog.project.connections.values() if c.type == "files")]
+        return {"spark.remote": master} | passed | REQUIRED
     settings = {
-        "spark.master": declared.master,
+        "spark.master": master,
         "spark.app.name": "medallion",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "OFF",
-        "spark.sql.catalogImplementation": "in-memory",
-        "spark.sql.warehouse.dir": (catalog.work_dir / "spark-warehouse").as_uri(),
-        "spark.hadoop.mapreduce.fileoutputcommitter.marksuccessfuljobs": "false",
-        **(_one_machine() if re.fullmatch(r"local(\[.*])?", declared.master) else {}),
-        **server_settings([catalog.locate(jar) for jar in declared.jars], urls),
+        **(_one_machine() if re.fullmatch(r"local(\[.*])?", master) else {}),
+        **server_settings(catalog),
     }
     joined = {key: f"{settings[key]},{passed[key]}" for key in _LISTS if key in settings and key in passed}
     return settings | passed | joined
 
 
-def server_settings(jars: Sequence[str], urls: Sequence[str]) -> dict[str, str]:
-    """What any driver needs, ours or a Spark Connect server, to work on tables at these URLs."""
-    settings = _DELTA | REQUIRED
+def server_settings(catalog: Catalog) -> dict[str, str]:
+    """What any driver needs, ours or a Spark Connect server, to work on the project's lake and landing folders."""
+    project = catalog.project
+    jars = [catalog.locate(jar) for jar in project.spark.jars]
+    urls = [*(c.url for c in project.connections.values() if c.type == "files"), project.lake]
+    settings = _DELTA | REQUIRED | {"spark.sql.warehouse.dir": (catalog.work_dir / "spark-warehouse").as_uri()}
     for url in urls:
         settings |= hadoop_settings(url)
     if jars:
@@ -125,7 +126,6 @@ def _one_machine() -> dict[str, str]:
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(cores * 2),
-        "spark.databricks.delta.snapshotPartitions": "1",
         "spark.sql.codegen.cache.maxEntries": "2000",
     }
 
@@ -134,8 +134,28 @@ def start_session(settings: dict[str, str], sessions: SessionFactory) -> SparkSe
     # PySpark logs each failed query with the value that failed it, which may come from a restricted table.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).disabled = True
-    if "spark.remote" in settings:
-        return sessions(settings)
+    spark = _connect(settings, sessions) if "spark.remote" in settings else _launch(settings, sessions)
+    if _DELTA["spark.sql.extensions"] not in (spark.conf.get("spark.sql.extensions", None) or ""):
+        raise MedallionError(
+            f"This Spark was started without Delta: start it with the package {DELTA_PACKAGE} and "
+            f"spark.sql.extensions={_DELTA['spark.sql.extensions']}."
+        )
+    return spark
+
+
+def _connect(settings: dict[str, str], sessions: SessionFactory) -> SparkSession:
+    # The client would go on trying for ten minutes. The rest of the URL can hold a token.
+    server = urlsplit(settings["spark.remote"].partition(";")[0])
+    try:
+        socket.create_connection((server.hostname, server.port or _CONNECT_PORT), timeout=10).close()
+    except (OSError, ValueError):
+        raise MedallionError(
+            f"No Spark Connect server answers at {server.netloc}: start it, or correct `spark.master`."
+        ) from None
+    return sessions(settings)
+
+
+def _launch(settings: dict[str, str], sessions: SessionFactory) -> SparkSession:
     java = Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"
     if not shutil.which(java):
         raise MedallionError("Spark needs Java 17 or 21: install it and set JAVA_HOME, or use `engine: embedded`.")

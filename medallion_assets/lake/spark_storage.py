@@ -41,6 +41,9 @@ def hadoop_settings(url: str) -> dict[str, str]:
 
 
 def _s3_settings(access: S3Access) -> dict[str, str | None]:
+    provider = "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
+    if access.key_id:
+        provider = f"org.apache.hadoop.fs.s3a.{'Temporary' if access.token else 'Simple'}AWSCredentialsProvider"
     return {
         "fs.s3a.access.key": access.key_id,
         "fs.s3a.secret.key": access.secret,
@@ -48,17 +51,14 @@ def _s3_settings(access: S3Access) -> dict[str, str | None]:
         "fs.s3a.endpoint.region": access.region,
         "fs.s3a.endpoint": access.endpoint,
         "fs.s3a.path.style.access": "true" if access.endpoint else None,
-        "fs.s3a.aws.credentials.provider": (
-            None if access.key_id else "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider"
-        ),
+        "fs.s3a.aws.credentials.provider": provider,
     }
 
 
 def _azure_host(access: AzureAccess) -> str:
-    if not access.endpoint:
-        return f"{access.account}.dfs.core.windows.net"
-    endpoint = urlsplit(access.endpoint)
-    return f"{access.account}.blob.core.windows.net" if endpoint.path else endpoint.netloc.replace(".blob.", ".dfs.")
+    if access.endpoint and not access.is_emulator:
+        return urlsplit(access.endpoint).netloc.replace(".blob.", ".dfs.")
+    return f"{access.account}.dfs.core.windows.net"
 
 
 def _azure_settings(access: AzureAccess) -> dict[str, str | None]:
@@ -78,11 +78,14 @@ def _azure_settings(access: AzureAccess) -> dict[str, str | None]:
             "account.oauth2.msi.tenant": access.tenant_id,
         }
     found = {f"fs.azure.{key}.{_azure_host(access)}": value for key, value in settings.items()}
-    if access.endpoint and (endpoint := urlsplit(access.endpoint)).path:
-        # An emulator: one host for all accounts, and the Blob service only.
+    if access.endpoint and access.is_emulator:
+        endpoint = urlsplit(access.endpoint)
         found |= {
             "fs.azure.abfs.endpoint": endpoint.netloc,
             "fs.azure.always.use.https": str(endpoint.scheme == "https").lower(),
+            # The default HTTP client cannot start without TLS.
+            "fs.azure.networking.library": "JDK_HTTP_URL_CONNECTION",
+            "fs.azure.fns.account.service.type": "BLOB",
             "fs.azure.account.hns.enabled": "false",
         }
     return found

@@ -60,7 +60,12 @@ class Store:
             Path(self.url, folder).mkdir(parents=True, exist_ok=True)
 
     def move(self, source: str, target: str) -> None:
-        self.fs.move(source, target)
+        if self.is_local:
+            self.fs.move(source, target)
+        else:
+            # Azure cannot rename without a hierarchical namespace. The copy happens inside the store.
+            self.fs.copy_file(source, target)
+            self.fs.delete_file(source)
 
     def delete(self, path: str) -> None:
         with suppress(FileNotFoundError):

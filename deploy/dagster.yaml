@@ -1,0 +1,41 @@
+# The Dagster instance for production. Copy it to $DAGSTER_HOME for the webserver, the daemon and `medallion run`.
+telemetry:
+  enabled: false
+
+storage:
+  postgres:
+    postgres_url:
+      env: DAGSTER_POSTGRES_URL
+
+run_coordinator:
+  module: dagster.core.run_coordinator
+  class: QueuedRunCoordinator
+  config:
+    # Each run holds its own engine, so this limit decides the memory that the machine needs.
+    max_concurrent_runs: 2
+    dequeue_interval_seconds: 2
+
+# Frees the queue of runs that never start, never stop, or ignore a cancellation.
+run_monitoring:
+  enabled: true
+  poll_interval_seconds: 60
+  start_timeout_seconds: 600
+  cancel_timeout_seconds: 300
+  max_runtime_seconds: 21600
+
+sensors:
+  use_threads: true
+  num_workers: 4
+
+schedules:
+  use_threads: true
+  num_workers: 4
+
+retention:
+  schedule:
+    purge_after_days: 90
+  sensor:
+    purge_after_days:
+      skipped: 7
+      failure: 90
+      success: 90

@@ -1,0 +1,109 @@
+"""A file gives the same bronze rows whether Spark's executors or the Python readers read it."""
+
+import io
+import os
+import random
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from medallion_assets.bronze.spark_reading import NativeFile
+from medallion_assets_tests.support import Project
+
+pytestmark = pytest.mark.spark
+COLUMNS = "columns: {id: int, name: string, amount: int}"
+# Longer than the start of the file, which is compared in any case.
+PLAIN = "".join(f"{number},n{number},5\n" for number in range(1200))
+
+
+def csv(middle="", end="", header="id,name,amount\n"):
+    return (header + PLAIN + middle + PLAIN + end).encode(errors="surrogateescape")
+
+
+def awkward_rows():
+    generator = random.Random(3)
+
+    def cell():
+        text = "".join(generator.choices(['"', ",", "\\", " ", "\t", "#", "'", "é", "😀", "a", "NULL", "\\N"], k=3))
+        text = generator.choice([text, text, text[:1], ""])
+        return '"' + text.replace('"', '""') + '"' if set(text) & set('",') or generator.random() < 0.3 else text
+
+    return "".join(f"{cell()},{cell()},{number}\n" for number in range(3000))
+
+
+def parquet(**columns):
+    buffer = io.BytesIO()
+    pq.write_table(pa.table({"id": [1, 2], **columns}), buffer)
+    return buffer.getvalue()
+
+
+TIDY = {
+    "awkward values.csv": csv(awkward_rows() + "Total Wine,shop,3\n"),
+    "windows.csv": csv(header='\ufeff"Id"," Name ",amount\n').replace(b"\n", b"\r\n").replace(b",", b";").rstrip(),
+    "typed.parquet": parquet(
+        price=[Decimal("1.50"), None],
+        day=[date(1500, 3, 1), None],
+        at=[datetime(1850, 1, 1, 0, 0, 0, 1, UTC), None],
+        ratio=[float("inf"), -0.0],
+    ),
+}
+UNTIDY = {
+    "short row.csv": csv("1,a\n"),
+    "line break.csv": csv('1,"a\nb",2\n'),
+    "stray quote.csv": csv('1,a"b,2\n'),
+    "blank row.csv": csv(",,\n"),
+    "second header.csv": csv("name,amount,id\n"),
+    "subtotal.csv": csv("Total,,17.50\n"),
+    "closing sum.csv": csv(end=",,12000\n"),
+    "title.csv": csv(header="Report,for,March\nid,name,amount\n"),
+    "bad bytes.csv": csv("1,\udce9,2\n"),
+    "zoneless.parquet": parquet(at=[datetime(2024, 3, 10, 2, 30), None]),
+}
+
+
+@pytest.fixture
+def staged_by_spark(monkeypatch):
+    if os.environ.get("MEDALLION_ENGINE") != "spark":
+        pytest.skip("needs --engine spark")
+    paths, stage = [], NativeFile.stage
+
+    def recording(self, names, stamps):
+        paths.append(stamps["_source_file"].as_py().removeprefix("t/"))
+        return stage(self, names, stamps)
+
+    monkeypatch.setattr(NativeFile, "stage", recording)
+    return paths
+
+
+def load(root, threshold, files, declaration=COLUMNS):
+    project = Project.create(root)
+    project.settings(f"spark: {{native_read_bytes: {threshold}}}")
+    project.feed("t", f"load: append\n{declaration}")
+    for name, content in files.items():
+        project.land(f"t/{name}", content)
+    message = project.run("bronze.t")["bronze.t"].message
+    table = project.table("bronze.t").drop_columns("_extracted_at")
+    return message, table.schema, sorted(map(repr, table.to_pylist()))
+
+
+def test_spark_reads_the_tidy_files_and_the_rows_are_the_same(tmp_path, staged_by_spark):
+    files = TIDY | UNTIDY
+    for kind in ("csv", "parquet"):
+        chosen = {name: content for name, content in files.items() if name.endswith(kind)}
+        assert load(tmp_path / f"spark {kind}", 0, chosen) == load(tmp_path / f"python {kind}", 2**40, chosen)
+    assert sorted(staged_by_spark) == sorted(TIDY)
+
+
+def test_a_file_without_header_or_quotes(tmp_path, staged_by_spark):
+    declaration = f'source: {{connection: landing, path: "t/*", header: false, quote: ""}}\n{COLUMNS}'
+    files = {"a.tsv": csv('7,"5 inch\\,2\n', header="").replace(b",", b"\t")}
+    assert load(tmp_path / "a", 0, files, declaration) == load(tmp_path / "b", 2**40, files, declaration)
+    assert staged_by_spark == ["a.tsv"]
+
+
+def test_a_sensitive_column_never_reaches_spark(tmp_path, staged_by_spark):
+    _, schema, _ = load(tmp_path, 0, {"a.csv": csv()}, "columns: {id: int, name: {sensitive: drop}}")
+    assert "name" not in schema.names and staged_by_spark == []
