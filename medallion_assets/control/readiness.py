@@ -50,6 +50,9 @@ class Readiness:
             bronze = self.decide(table.bronze)
             action = "wait" if (decision.action, bronze.action) == ("skip", "wait") else decision.action
             return replace(decision, action=action, reasons=[*bronze.reasons, *decision.reasons])
+        attempt = self.facts[name].attempt
+        if table.enabled and self.is_on_demand(table) and attempt and attempt.holds_dependants:
+            return wait(decision.reasons[0], [failure(table, attempt)])
         return decision
 
     def decide_full_refresh(self, name: str) -> Decision:
@@ -58,6 +61,8 @@ class Readiness:
         own = self.decide(name)
         if own.action == "wait" or name in self.running:
             return own
+        if self.facts[name].state is None:
+            return skip(f"{name} has never been built.")
         demand = Demand("Its nightly full refresh is due.", ticks.latest_own_tick(self.catalog, table, self.now))
         return self._with_inputs(table, demand, self.catalog.local_date(self.now))
 

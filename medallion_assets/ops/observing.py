@@ -26,6 +26,8 @@ from medallion_assets.records import Attempt
 class LakeFacts(Mapping[str, TableFacts]):
     """Looks at a table when it is first asked about. `settled_by` counts files as fully written by a later time."""
 
+    _UNREADABLE = "cannot be read"
+
     def __init__(self, catalog: Catalog, lake: Lake, settled_by: datetime | None = None) -> None:
         self._catalog, self._lake, self._settled_by = catalog, lake, settled_by
         self._known: dict[str, TableFacts] = {}
@@ -42,7 +44,7 @@ class LakeFacts(Mapping[str, TableFacts]):
                 self._known[name] = self._look_at(name)
             except (MedallionError, OSError, ValueError) as error:
                 # One damaged table or unreachable folder must not stop the decisions about the others.
-                self._known[name] = TableFacts(unreadable=f"{name} cannot be read: {error}")
+                self._known[name] = TableFacts(unreadable=f"{name} {self._UNREADABLE}: {error}")
         return self._known[name]
 
     @cached_property
@@ -82,6 +84,8 @@ class LakeFacts(Mapping[str, TableFacts]):
 
 class PastFacts(LakeFacts):
     """The lake as it stood at an earlier time, going by `ops/builds`."""
+
+    _UNREADABLE = "cannot be seen as it was then, perhaps because maintenance has removed that history"
 
     def __init__(self, catalog: Catalog, lake: Lake, moment: datetime) -> None:
         super().__init__(catalog, lake, settled_by=moment)

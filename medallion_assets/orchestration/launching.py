@@ -1,8 +1,8 @@
 """Turns readiness into launches, so that no table is in two runs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunRecord, RunsFilter
 
@@ -11,6 +11,7 @@ from medallion_assets.control.decision import Decision
 from medallion_assets.control.launches import Launch, group_launches
 from medallion_assets.lake.lake import Lake
 from medallion_assets.ops.claims import TIME_TO_APPEAR, Claim, not_yet_tried, read_claims, record_lost_run, write_claims
+from medallion_assets.ops.full_refreshes import note_full_refreshes, owed_full_refreshes
 from medallion_assets.ops.heartbeat import LONGEST_SILENCE, forget_heartbeat, heartbeats
 from medallion_assets.ops.observing import observe
 from medallion_assets.orchestration.assets import LAKE_JOB
@@ -43,20 +44,25 @@ def plan_launches(
     catalog: Catalog,
     lake: Lake,
     instance: DagsterInstance,
-    names: Iterable[str],
+    names: Collection[str],
     now: datetime,
     *,
     forced: Collection[str] = (),
     launchable: Collection[str] | None = None,
     full_refresh: bool = False,
+    at: datetime | None = None,
     most: int | None = None,
 ) -> Plan:
-    """Decides on `names`, and claims the tables of the launches that it returns."""
+    """Decides on `names`, and claims the tables of the launches that it returns. `at` previews a later tick."""
     with lake.lock("launching", timeout=45):
+        if full_refresh:
+            names = [name for name in owed_full_refreshes(catalog, lake, at or now) if name in names]
+            if not names:
+                return Plan([], {})
         before = read_claims(lake)
         # What is running is read before the lake, so that a run which ends in between is seen by its results.
         running, claims = _running_tables(catalog, lake, instance, before, now)
-        readiness = observe(catalog, lake, now, running=running, forced=forced)
+        readiness = observe(catalog, lake, now, at, running=running, forced=forced)
         decide = readiness.decide_full_refresh if full_refresh else readiness.decide
         decisions = {name: decide(name) for name in names}
         for name, decision in decisions.items():
@@ -78,6 +84,8 @@ def plan_launches(
             launches.append(replace(launch, tags=tags))
         if claims != before:
             write_claims(lake, claims)
+        if full_refresh and launches:
+            note_full_refreshes(lake, (name for launch in launches for name in launch.tables), now)
     return Plan(launches, decisions)
 
 
@@ -90,9 +98,10 @@ def _running_tables(
         run = record.dagster_run
         if not (tables := _tables_of(catalog, run)):
             continue
+        remaining = not_yet_tried(lake, tables, record.create_timestamp)
         if not _is_dead(record, beats.get(run.run_id), now):
-            running.update(not_yet_tried(lake, tables, _utc(record.create_timestamp)))
-        elif run.run_id in beats or CLAIM_TAG in run.tags:
+            running.update(remaining)
+        elif run.run_id in beats or (remaining and CLAIM_TAG in run.tags):
             # This frees its place in the queue. Any other run may be a team's own job that is busy elsewhere.
             instance.report_run_failed(run, "Its process stopped without finishing the run.")
     for run_id in (run_id for run_id, at in beats.items() if now - at > LONGEST_SILENCE):
@@ -127,8 +136,4 @@ def _is_dead(record: RunRecord, last_beat: datetime | None, now: datetime) -> bo
         return False
     if last_beat:
         return now - last_beat > LONGEST_SILENCE
-    return now - _utc(record.update_timestamp) > _LONGEST_START
-
-
-def _utc(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    return now - record.update_timestamp > _LONGEST_START

@@ -1,6 +1,6 @@
 """What a schedule or a sensor answers: run requests, or a sentence that says why there are none."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
 
 from dagster import DagsterInstance, RunRequest, SkipReason
@@ -14,7 +14,9 @@ from medallion_assets.orchestration.assets import run_config
 from medallion_assets.orchestration.launching import CLAIM_TAG, plan_launches
 from medallion_assets.orchestration.live_catalog import LiveCatalog
 from medallion_assets.orchestration.specs import asset_key
+from medallion_assets.records import now
 
+Answer = Iterator[RunRequest | SkipReason]
 _MOST_WAITS_SHOWN = 10
 
 
@@ -22,26 +24,35 @@ def request_runs(
     live: LiveCatalog,
     instance: DagsterInstance,
     concerns: Callable[[Catalog, Table], bool],
-    now: datetime,
     idle: str,
-    full_refresh: bool = False,
-) -> list[RunRequest] | SkipReason:
+    full_refresh: Iterable[bool] = (False,),
+    tick: datetime | None = None,
+) -> Answer:
+    """`full_refresh` lists the kinds of run to look for, in order. `idle` is said if no table even waits."""
     catalog, error = live.current()
     if error:
-        return SkipReason(f"Nothing is launched until the declarations load again. {error}")
+        yield SkipReason(f"Nothing is launched until the declarations load again. {error}")
+        return
     names = [name for name, table in catalog.enabled.items() if concerns(catalog, table)]
-    plan = plan_launches(
-        catalog, Lake.of(catalog), instance, names, now, launchable=live.loaded.enabled, full_refresh=full_refresh
-    )
-    return [
-        RunRequest(
-            run_key=launch.tags[CLAIM_TAG],
-            asset_selection=[asset_key(name) for name in launch.tables],
-            run_config=run_config(Options(full_refresh=full_refresh, processing_date=launch.processing_date)),
-            tags=launch.tags,
+    lake, requests = Lake.of(catalog), []
+    decisions: dict[str, Decision] = {}
+    for is_full in full_refresh:
+        present = now()
+        at = max(tick or present, present)
+        plan = plan_launches(
+            catalog, lake, instance, names, present, launchable=live.loaded.enabled, full_refresh=is_full, at=at
         )
-        for launch in plan.launches
-    ] or SkipReason(_why_nothing_runs(plan.decisions) or idle)
+        decisions |= plan.decisions
+        requests += [
+            RunRequest(
+                run_key=launch.tags[CLAIM_TAG],
+                asset_selection=[asset_key(name) for name in launch.tables],
+                run_config=run_config(Options(full_refresh=is_full, processing_date=launch.processing_date)),
+                tags=launch.tags,
+            )
+            for launch in plan.launches
+        ]
+    yield from requests or [SkipReason(_why_nothing_runs(decisions) or idle)]
 
 
 def _why_nothing_runs(decisions: Mapping[str, Decision]) -> str:

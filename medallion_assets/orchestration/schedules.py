@@ -5,20 +5,18 @@ import re
 from dagster import (
     DagsterInvalidDefinitionError,
     DefaultScheduleStatus,
-    RunRequest,
     ScheduleDefinition,
     ScheduleEvaluationContext,
-    SkipReason,
 )
 
-from medallion_assets.catalog import Catalog, ModelTable, SilverTable, Table
+from medallion_assets.catalog import Catalog, SilverTable, Table
 from medallion_assets.catalog.linking import digest
 from medallion_assets.catalog.values import CADENCES
 from medallion_assets.control import ticks
+from medallion_assets.ops.full_refreshes import nightly_tables
 from medallion_assets.orchestration.assets import LAKE_JOB
 from medallion_assets.orchestration.live_catalog import LiveCatalog
-from medallion_assets.orchestration.requests import request_runs
-from medallion_assets.records import now
+from medallion_assets.orchestration.requests import Answer, request_runs
 
 
 def schedules(live: LiveCatalog) -> list[ScheduleDefinition]:
@@ -26,7 +24,7 @@ def schedules(live: LiveCatalog) -> list[ScheduleDefinition]:
     crons = {cron for table in catalog.enabled.values() for cron in ticks.crons(catalog, table)}
     crons |= {catalog.project.cron(cadence) for cadence in catalog.project.triggers}
     found = [_cadence_schedule(live, cron) for cron in sorted(crons)]
-    if any(_refreshes_nightly(catalog, table) for table in catalog.enabled.values()):
+    if nightly_tables(catalog):
         found.append(_full_refresh_schedule(live))
     return [schedule for schedule in found if schedule]
 
@@ -48,9 +46,9 @@ def _cadence_schedule(live: LiveCatalog, cron: str) -> ScheduleDefinition | None
             return True
         return cron in ticks.crons(catalog, catalog.tables[table.bronze] if isinstance(table, SilverTable) else table)
 
-    def evaluate(context: ScheduleEvaluationContext) -> list[RunRequest] | SkipReason:
+    def evaluate(context: ScheduleEvaluationContext) -> Answer:
         idle = "Every table of this schedule is already served, queued or running."
-        return request_runs(live, context.instance, concerns, now(), idle)
+        yield from request_runs(live, context.instance, concerns, idle, tick=context.scheduled_execution_time)
 
     try:
         return ScheduleDefinition(
@@ -66,14 +64,11 @@ def _cadence_schedule(live: LiveCatalog, cron: str) -> ScheduleDefinition | None
         return None  # Dagster cannot read this cron. The readiness sensor serves its ticks all the same.
 
 
-def _refreshes_nightly(_: Catalog, table: Table) -> bool:
-    return isinstance(table, ModelTable) and table.spec.refreshes_nightly
-
-
 def _full_refresh_schedule(live: LiveCatalog) -> ScheduleDefinition:
-    def evaluate(context: ScheduleEvaluationContext) -> list[RunRequest] | SkipReason:
-        idle = "Every table that asks for a full refresh is already queued or running."
-        return request_runs(live, context.instance, _refreshes_nightly, now(), idle, full_refresh=True)
+    def evaluate(context: ScheduleEvaluationContext) -> Answer:
+        idle = "No table is free and owed a full refresh. One that is running gets it afterwards."
+        tick = context.scheduled_execution_time
+        yield from request_runs(live, context.instance, lambda *_: True, idle, full_refresh=[True], tick=tick)
 
     return ScheduleDefinition(
         name="medallion_full_refresh",

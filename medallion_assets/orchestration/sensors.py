@@ -5,11 +5,9 @@ import json
 from dagster import (
     AssetCheckEvaluation,
     DefaultSensorStatus,
-    RunRequest,
     SensorDefinition,
     SensorEvaluationContext,
     SensorResult,
-    SkipReason,
     sensor,
 )
 
@@ -23,7 +21,7 @@ from medallion_assets.ops.alerting import raise_alerts, send_alerts
 from medallion_assets.ops.recording import try_to_record
 from medallion_assets.orchestration.assets import LAKE_JOB
 from medallion_assets.orchestration.live_catalog import LiveCatalog
-from medallion_assets.orchestration.requests import request_runs
+from medallion_assets.orchestration.requests import Answer, request_runs
 from medallion_assets.orchestration.sla_checks import OPS_RESOURCES, check_results, has_sla
 from medallion_assets.records import now
 
@@ -39,15 +37,17 @@ def sensors(live: LiveCatalog) -> list[SensorDefinition]:
     interval = max(int(automation.sensor_interval.total_seconds()), 1)
 
     @sensor(job=LAKE_JOB, default_status=status, minimum_interval_seconds=interval)
-    def medallion_landing(context: SensorEvaluationContext) -> list[RunRequest] | SkipReason:
+    def medallion_landing(context: SensorEvaluationContext) -> Answer:
         """Loads new files into bronze and silver, and retries loads that failed."""
-        return request_runs(live, context.instance, _loads_on_landing, now(), "No new file is waiting to be loaded.")
+        yield from request_runs(live, context.instance, _loads_on_landing, "No new file is waiting to be loaded.")
 
     @sensor(job=LAKE_JOB, default_status=status, minimum_interval_seconds=interval)
-    def medallion_readiness(context: SensorEvaluationContext) -> list[RunRequest] | SkipReason:
+    def medallion_readiness(context: SensorEvaluationContext) -> Answer:
         """Launches a table once its late or repaired input has arrived, retries failures and catches up."""
         idle = "No table is due: every tick is served, or its table is queued or running."
-        return request_runs(live, context.instance, lambda c, t: not _loads_on_landing(c, t), now(), idle)
+        yield from request_runs(
+            live, context.instance, lambda c, t: not _loads_on_landing(c, t), idle, full_refresh=[True, False]
+        )
 
     @sensor(default_status=status, minimum_interval_seconds=interval, required_resource_keys=set(OPS_RESOURCES))
     def medallion_sla(context: SensorEvaluationContext) -> SensorResult:

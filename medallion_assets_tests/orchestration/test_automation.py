@@ -83,10 +83,19 @@ def test_a_table_is_launched_once_although_its_run_does_not_exist_yet(shop, stor
     assert request.run_config["ops"]["medallion"]["config"] == {"processing_date": str(day)}
     assert request.tags["dagster/priority"] == "-7"
     assert selected(sense(definitions, "medallion_readiness", instance)) == []
-    assert selected(fire(definitions, "medallion_full_refresh", instance)) == []
+
+
+def test_a_table_that_is_busy_at_the_full_refresh_gets_it_afterwards_and_once(shop, stored_instance):
+    definitions = build_definitions(shop.root)
+    record(shop.catalog, shop.lake, now() - timedelta(days=1))
     shop.build()
-    (nightly,) = fire(definitions, "medallion_full_refresh", instance).run_requests
-    assert nightly.run_config["ops"]["medallion"]["config"]["full_refresh"] is True
+    busy = stored_instance.add_run(dg.DagsterRun("medallion_build", asset_selection={REVENUE}))
+    assert selected(fire(definitions, "medallion_full_refresh", stored_instance)) == []
+    stored_instance.report_run_canceled(busy)
+    (request,) = sense(definitions, "medallion_readiness", stored_instance).run_requests
+    assert request.run_config["ops"]["medallion"]["config"]["full_refresh"] is True
+    shop.build()
+    assert selected(fire(definitions, "medallion_full_refresh", stored_instance)) == []
 
 
 def start_run(instance, status, tags=None):

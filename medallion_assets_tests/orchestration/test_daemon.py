@@ -19,6 +19,7 @@ from medallion_assets_tests.webhook import webhook
 from medallion_assets_tests.world import FEED
 
 STOCK = dg.AssetKey(["gold", "stock"])
+INSTIGATORS = ("medallion_landing", "medallion_readiness", "medallion_sla", "medallion_at_every_minute")
 PATIENCE_SECONDS = 300
 
 
@@ -96,7 +97,7 @@ def test_a_file_reaches_gold_and_a_withheld_feed_breaches_alerts_and_recovers(pr
         entries = [entry for entry in ledger_entries(catalog, lake) if entry.table == "gold.stock"]
         assert len(stock_runs()) <= 1 + sum(entry.scheduled_at > first_start for entry in entries)
         assert not instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
-        assert not [tick.error for name in ("medallion_sla", "medallion_landing") for tick in ticks(name) if tick.error]
+        assert not [tick.error for name in INSTIGATORS for tick in ticks(name) if tick.error]
 
     assert [alert["title"] for alert in endpoint.received[:2]] == [
         "gold.stock breached its SLA",
