@@ -1,10 +1,9 @@
 """Writes a new project: the starter, or a copy of a bundled domain with sample files."""
 
-import os
 import secrets
 import shutil
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,7 +41,7 @@ def create_project(root: Path, domain: str | None, now: datetime, other_files: M
         raise UsageError(f"{root} is already {'a file' if root.is_file() else 'a project'}. Name another folder.")
     with TemporaryDirectory() as folder:
         draft = Path(folder)
-        domains = _copy_bundled(draft, domain.lower(), now) if domain else _copy_starter(draft, now)
+        domains = _copy_bundled(draft, domain.lower(), now) if domain else _copy_starter(draft)
         for path in draft.rglob("*.yaml"):
             text = editor_comment(path.relative_to(draft)) + path.read_text(encoding="utf-8")
             path.write_text(text, encoding="utf-8")
@@ -62,12 +61,8 @@ def _copy(source: Path, target: Path) -> None:
             shutil.copyfile(path, copy)
 
 
-def _copy_starter(draft: Path, now: datetime) -> list[str]:
+def _copy_starter(draft: Path) -> list[str]:
     _copy(STARTER, draft)
-    # A file that has only just changed is left for the next run.
-    settled = (now - timedelta(minutes=1)).timestamp()
-    for path in draft.glob("landing/*/*"):
-        os.utime(path, (settled, settled))
     return ["shop"]
 
 

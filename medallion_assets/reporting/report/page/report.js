@@ -10,7 +10,8 @@ const shortened = (text) => (text.length > LONGEST_LABEL ? `${text.slice(0, LONG
 
 function draw(element, traces, xaxis, yaxis = {}) {
   // Fixed ranges leave a swipe to the page.
-  const axis = { automargin: true, fixedrange: true, gridcolor: colour("--line"), zerolinecolor: colour("--line") };
+  const rule = colour("--line");
+  const axis = { automargin: true, fixedrange: true, ticklabelstandoff: 5, gridcolor: rule, zerolinecolor: rule };
   const layout = {
     margin: { l: 8, r: 14, t: 10, b: 8 },
     font: { family: "system-ui, sans-serif", size: 12, color: colour("--quiet") },
@@ -25,7 +26,7 @@ function draw(element, traces, xaxis, yaxis = {}) {
   Plotly.react(element, traces, layout, { displayModeBar: false, responsive: true });
 }
 
-const line = (x, y) => ({ type: "scatter", mode: x.length > 40 ? "lines" : "lines+markers", x, y });
+const line = (x, y) => ({ type: "scatter", mode: x.length > 40 ? "lines" : "lines+markers", cliponaxis: false, x, y });
 
 // With few values Plotly would label fractions of a second or of a year.
 function ticksFor(axis, values) {
@@ -47,7 +48,7 @@ function drawHeadline(element) {
   }
   const labels = [...new Set(values)];
   element.style.height = `${Math.max(260, labels.length * (12 + 8 * series.length) + 60)}px`;
-  const ticks = { tickvals: labels.map(asText), ticktext: labels.map(shortened).map(asText), ticksuffix: " " };
+  const ticks = { tickvals: labels.map(asText), ticktext: labels.map(shortened).map(asText) };
   draw(element, traces, { showgrid: true, hoverformat: ",.2~f" }, { type: "category", autorange: "reversed", ...ticks });
 }
 
