@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -66,6 +67,6 @@ def write_xlsx(path: Path, rows: pd.DataFrame, sent_at: datetime, sheet: str = "
         workbook.set_properties({"created": sent_at.replace(tzinfo=None)})
         worksheet = workbook.add_worksheet(sheet)
         worksheet.write_row(0, 0, list(rows.columns))
-        cells = rows.astype(object).to_numpy(na_value=None)
+        cells = np.where(rows.notna(), rows.astype(object), np.array(None))
         for number, row in enumerate(cells, start=1):
             worksheet.write_row(number, 0, row)

@@ -28,8 +28,8 @@ def command(domains: tuple[str, ...], failure: str | None) -> None:
     from medallion_assets.cli.demo.breaks import Breaks
     from medallion_assets.cli.demo.folders import prepare
 
-    console = display.open_console()
     catalog, landing = prepare()
+    console = display.open_console()
     console.print(f"Writing sample files to {landing.folder}", soft_wrap=True)
     with console.status("Generating"):
         landing.deliver(now(), [domain for domain in chosen if domain in landing.marker.domains])

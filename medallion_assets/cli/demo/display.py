@@ -1,5 +1,7 @@
 """The demo's progress bar and its closing summary."""
 
+import os
+import sys
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -20,8 +22,9 @@ from medallion_assets.reporting.report.headlines import Headline, read_headlines
 
 
 def open_console() -> Console:
-    """Messages quote data, so nothing in them is read as markup."""
-    return Console(markup=False, highlight=False, emoji=False)
+    """On its own copy of stdout, which Dagster redirects to its logs during a run. Messages quote data, not markup."""
+    stdout = os.fdopen(os.dup(sys.stdout.fileno()), "w", encoding=sys.stdout.encoding, errors="replace")
+    return Console(file=stdout, markup=False, highlight=False, emoji=False)
 
 
 def build(console: Console, catalog: Catalog, names: Sequence[str]) -> list[Attempt]:
@@ -47,11 +50,11 @@ def headlines(catalog: Catalog) -> list[Headline]:
 
 
 def print_kpis(console: Console, found: Sequence[Headline]) -> None:
-    table = Table("Domain", "KPI", "Value", "Table", box=None, header_style="bold")
-    table.columns[2].justify, table.columns[2].no_wrap, table.columns[3].overflow = "right", True, "fold"
+    table = Table("Domain", "KPI", "Value", box=None, header_style="bold")
+    table.columns[2].justify, table.columns[2].no_wrap = "right", True
     for headline in found:
         for label, value in headline.kpis.items():
-            table.add_row(headline.domain, label, Text(value, "bold"), Text(headline.table, "dim"))
+            table.add_row(headline.domain, label, Text(value, "bold"))
     console.print(Padding(table, (1, 0), expand=False))
     for headline in found:
         if headline.problem:

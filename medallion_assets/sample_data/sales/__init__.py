@@ -11,7 +11,6 @@ from medallion_assets.sample_data.sales.order_files import last_headers, write_o
 from medallion_assets.sample_data.sales.orders import (
     CANCELLED,
     IN_PROCESS,
-    UNITS,
     Orders,
     multiplied,
     order_times,
@@ -68,7 +67,7 @@ def generate(landing: Path, now: datetime, seed: int = 0, scale: float = 1.0) ->
 def _spoiled(orders: Orders) -> Orders:
     """Three headers and one line that silver quarantines."""
     headers, lines = orders.headers.reset_index(drop=True), orders.lines.astype({"OrderQty": object})
-    headers.loc[0, "TotalDue"] += UNITS
+    headers.loc[0, "TotalDue"] = 0
     headers.loc[1, "OrderDate"] = pd.NaT
     headers.loc[2, "Status"] = 9
     lines.loc[lines.index[-1], "OrderQty"] = "n/a"
