@@ -15,7 +15,7 @@ _NUMBER = {
         rf"{_SIGN}(?P<whole>[1-9]\d{{0,2}}(,\d{{3}})+|\d*)(\.(?P<places>\d+))?(?P<e>e[-+]?\d+)?{_UNIT}", re.I
     ),
     ",": re.compile(
-        rf"{_SIGN}(?P<whole>[1-9]\d{{0,2}}([. ]\d{{3}})+|\d*)(,(?P<places>\d+))?(?P<e>e[-+]?\d+)?{_UNIT}", re.I
+        rf"{_SIGN}(?P<whole>[1-9]\d{{0,2}}([.\s]\d{{3}})+|\d*)(,(?P<places>\d+))?(?P<e>e[-+]?\d+)?{_UNIT}", re.I
     ),
 }
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -138,7 +138,9 @@ def _number_type(name: str, numbers: Sequence[re.Match[str]]) -> str:
     has_leading_zero = any(re.fullmatch(r"0\d+|\+\d{7,}", number[0]) for number in numbers)
     if has_leading_zero or _LABEL_NAME.search(name) or digits > 18:
         return "string"
-    if places > 10 or any(number["e"] for number in numbers):
+    if _ID_NAME.search(name) and not any((number["places"] or "").strip("0") for number in numbers):
+        return "bigint"
+    if not _MONEY_NAME.search(name) and (places > 10 or any(number["e"] for number in numbers)):
         return "double"
     if places or _MONEY_NAME.search(name) or any(set(number[0]) & set("$€£¥") for number in numbers):
         return "decimal(19,4)" if places <= 4 and digits <= 13 else "decimal(28,10)"

@@ -31,15 +31,15 @@ def _documented(catalog: Catalog) -> list[Documented]:
     return sorted(tables, key=lambda table: (table.domain, table.name))
 
 
-def lineage_rows(catalog: Catalog) -> Iterator[tuple[str | None, ...]]:
+def lineage_rows(catalog: Catalog) -> Iterator[tuple[str, ...]]:
     """An input that gives no column, as when it only filters or the transform is Python, has a row without columns."""
     for table in _documented(catalog):
         lineage = column_lineage(catalog, table)
         for column, origins in lineage.items():
-            yield from ((table.domain, table.name, column, *origin) for origin in origins or [(None, None)])
+            yield from ((table.domain, table.name, column, *origin) for origin in origins or [("", "")])
         traced = {source for origins in lineage.values() for source, _ in origins}
         unseen = sorted(table.reads - traced) if isinstance(table, ModelTable) else []
-        yield from ((table.domain, table.name, None, source, None) for source in unseen)
+        yield from ((table.domain, table.name, "", source, "") for source in unseen)
 
 
 def data_dictionary(catalog: Catalog, lake: Lake) -> str:
@@ -52,10 +52,8 @@ def data_dictionary(catalog: Catalog, lake: Lake) -> str:
         lines += ["", f"## {domain}", "", _text(catalog.domains[domain].description)]
         for table in (table for table in tables if table.domain == domain):
             lines += _section(catalog, lake, table)
-    formulas = {}
-    for settings in (*catalog.domains.values(), catalog.project):
-        formulas |= settings.functions
-    if formulas:
+    formulas = {name: sql for domain in catalog.domains.values() for name, sql in domain.functions.items()}
+    if formulas := formulas | catalog.project.functions:
         lines += ["", "## Shared formulas", "", *(f"- {_code(n)}: {_code(sql)}" for n, sql in formulas.items())]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)) + "\n"
 
@@ -103,7 +101,7 @@ def _columns(catalog: Catalog, lake: Lake, table: Documented) -> Iterator[_Colum
     declared = {**table.spec.columns, **(table.spec.derive if isinstance(table, SilverTable) else {})}
     for name in dict.fromkeys([*lineage, *published]):
         spec, hidden = declared.get(name), name.lower() in catalog.hidden_columns(table)
-        description = f"{spec.description if spec else ''} {'Sensitive.' * hidden}".strip()
+        description = f"{getattr(spec, 'description', '')} {'Sensitive.' * hidden}".strip()
         kind = getattr(spec, "type", None) or published.get(name, "")
         yield _Column(name, kind, description, lineage.get(name, []))
 

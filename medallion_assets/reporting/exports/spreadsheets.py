@@ -46,7 +46,8 @@ def read_sheet(catalog: Catalog, lake: Lake, name: str, include_sensitive: bool)
     if snapshot is None:
         raise MedallionError(f"{name} has not been built yet.")
     hidden = set() if include_sensitive else catalog.hidden_columns(table)
-    read_as = getattr(table.spec, "declared_as", lambda header: [])
+    # Bronze and quarantine keep the source's own headers.
+    read_as: Callable[[str], list[str]] = getattr(table.spec, "declared_as", lambda header: [])
     withheld = [column for column in snapshot.schema.names if hidden & {n.lower() for n in (column, *read_as(column))}]
     columns = [column for column in snapshot.schema.names if column not in (*withheld, IS_DELETED)]
     dataset = ds.dataset([file.path for file in snapshot.data.files], snapshot.schema, filesystem=lake.store.fs)

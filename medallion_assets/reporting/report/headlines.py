@@ -105,7 +105,9 @@ def _headline(catalog: Catalog, engine: Engine, table: ModelTable, snapshot: Sna
 
 def _shown(value: Any) -> str:
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
-        return f"{float(value):.3g}" if 0 < abs(value) < 1 else f"{value:,.{0 if isinstance(value, int) else 2}f}"
+        return (
+            f"{float(value):.3g}" if 0 < abs(float(value)) < 1 else f"{value:,.{0 if isinstance(value, int) else 2}f}"
+        )
     return _EMPTY if value is None else str(value)
 
 

@@ -34,7 +34,8 @@ class Tally:
 
     @classmethod
     def of(cls, entries: Sequence[Entry]) -> "Tally":
-        return cls(**Counter(entry.status for entry in entries))
+        counts = Counter(entry.status for entry in entries)
+        return cls(counts["met"], counts["breached"], counts["pending"])
 
     @property
     def verdict(self) -> str:
