@@ -46,3 +46,12 @@ def test_a_parameter_stays_a_value(bench):
 
 def test_text_that_looks_like_a_spark_variable_stays_text(bench):
     assert bench.select("'${env:HOME}'") == "${env:HOME}"
+
+
+def test_the_day_of_the_week_of_a_sunday(bench):
+    assert bench.select("pmod(dayofweek(date '2024-06-30') + 5, 7)") == 6
+
+
+def test_the_fraction_of_a_decimal(bench):
+    query = "(select max(coalesce(x, 0) - floor(coalesce(x, 0))) from values (21.7) as t(x))"
+    assert bench.select(query) == Decimal("0.7")

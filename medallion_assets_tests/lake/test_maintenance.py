@@ -210,11 +210,15 @@ def test_after_the_harshest_maintenance_nothing_reloads_or_rebuilds_and_loading_
     assert [(day.day, total) for day, total in project.rows("gold.daily")] == [(2, 25), (3, 30)]
 
 
-def test_manifests_of_versions_that_can_still_be_read_are_kept(shop):
+def test_within_the_retention_manifests_stay_and_gold_goes_on_from_compacted_inputs(shop):
     list(maintain(shop.project.catalog, shop.engine, targets(shop.project.catalog, shop.engine), SAFE_RETENTION))
     assert len(read_batches(shop.lake, shop.lake.snapshot("bronze.orders", 0))) == 1
+    shop.project.land("orders/4.csv", "id,day,amount\n1,2024-01-02,5\n")
+    assert "Incremental build: replaced 2 period" in shop.project.build()["gold.daily"].message
+    assert [(day.day, total) for day, total in shop.project.rows("gold.daily")] == [(2, 25), (3, 30)]
 
 
+@pytest.mark.slow
 def test_the_command_refuses_a_short_retention_without_its_flag(shop):
     refused = shop.project.cli("maintain", "--retain-hours", "1")
     assert refused.returncode == 2 and "--allow-short-retention" in refused.stderr
@@ -223,6 +227,7 @@ def test_the_command_refuses_a_short_retention_without_its_flag(shop):
     assert "bronze.orders: 3 -> 1 files" in done.stdout and "gold.daily" not in done.stdout
 
 
+@pytest.mark.slow
 def test_the_nightly_job_reports_files_on_the_assets_and_keeps_168_hours(shop):
     from medallion_assets.orchestration.maintenance import maintenance_definitions
 

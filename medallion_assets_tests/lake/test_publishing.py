@@ -1,6 +1,7 @@
 """What either engine must do to a table. Sail or Delta get several of these wrong when asked directly."""
 
 import json
+from contextlib import nullcontext
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -173,3 +174,32 @@ def test_the_lake_may_be_in_a_folder_with_any_usual_name(tmp_path, folder):
     bench.append("select 1l as k, 'a' as v")
     table = bench.publish(bench.replacing({"k": [1]}, {"k": [1], "v": ["b"]}))
     assert tuples(bench.engine.read(table.data).toArrow()) == [(1, "b")]
+
+
+@pytest.mark.spark
+@pytest.mark.parametrize("kind", ["append", "replace"])
+@pytest.mark.parametrize("rival", ["publish", "edit", "compaction"])
+def test_a_commit_that_slips_in_just_before_delta_spark_starts(bench, monkeypatch, request, kind, rival):
+    if request.config.getoption("--engine") != "spark":
+        pytest.skip("needs --engine spark")
+    base = bench.lake.commit(TABLE, None, TableState(), bench.staged({"k": [1], "v": ["a"]}, {"k": [2], "v": ["b"]}))
+    location, theirs = bench.lake.location(TABLE), {"k": [3], "v": ["theirs"]}
+    rivals = {
+        "publish": lambda: bench.lake.commit(TABLE, base, TableState(), bench.staged(theirs)),
+        "edit": lambda: write_deltalake(location, pa.table(theirs), mode="append"),
+        "compaction": lambda: DeltaTable(location).optimize.compact(),
+    }
+    change, read, waiting = change_of(bench, kind, "ours"), bench.engine.read, [rivals[rival]]
+
+    def read_after_the_rival(data):
+        while waiting:
+            waiting.pop()()
+        return read(data)
+
+    monkeypatch.setattr(bench.engine, "read", read_after_the_rival)
+    with nullcontext() if rival == "compaction" else pytest.raises(WriteConflict):
+        bench.engine.publish(TABLE, base, change, TableState())
+
+    assert bench.rows().count((1, "ours")) == (rival != "publish")
+    assert ((3, "theirs") in bench.rows()) == (rival != "compaction")
+    assert bench.lake.snapshot(TABLE).edited == (rival == "edit")

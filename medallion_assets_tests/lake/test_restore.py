@@ -39,7 +39,7 @@ def test_a_restored_file_is_safe_from_vacuum_and_force_undoes_the_rollback(shop)
     assert restored.delta.transaction_version("medallion") == restored.state.sequence == 3
     vacuum(shop.lake.store, restored, timedelta(0))
     assert shop.rows("gold.total") == [(10,)]
-    with pytest.raises(MedallionError, match="Version 1 of gold.total is gone"):
+    with pytest.raises(MedallionError, match=r"Version 1 of gold\.total is gone"):
         restore(shop.lake, shop.catalog.table("gold.total"), 1)
     shop.build(force=True)
     assert shop.rows("gold.total") == [(2, 30)]
