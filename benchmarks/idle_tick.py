@@ -14,8 +14,10 @@ import time
 from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 import dagster as dg
+from tabulate import tabulate
 
 from medallion_assets import build_definitions
 from medallion_assets.catalog import load_catalog
@@ -31,6 +33,14 @@ SENSORS = ("medallion_landing", "medallion_readiness", "medallion_sla")
 FILES_PER_FEED = 10
 DAYS_OF_LEDGER = 30
 MOST_GROWTH, DAGSTER_LIMIT_SECONDS = 15, 60
+
+
+class Cost(NamedTuple):
+    first: float
+    """Seconds for the first tick, which reports every check."""
+    seconds: float
+    cpu_seconds: float
+    """The ratio uses this, since other work on the machine hardly moves it."""
 
 
 def declare(root: Path, tables: int) -> None:
@@ -60,23 +70,23 @@ def build(root: Path) -> None:
     record(catalog, lake, now())
 
 
-def measure(root: Path, repeats: int) -> dict[str, tuple[float, float]]:
-    """Per sensor: the first tick, which reports every check, and the median of the idle ones after it."""
+def measure(root: Path, repeats: int) -> dict[str, Cost]:
     definitions = build_definitions(root)
     resources = {key: value for key, value in (definitions.resources or {}).items() if key != "medallion_spark"}
     found = {}
     with open_instance(load_catalog(root)) as instance:
         for name in SENSORS:
-            sensor, cursor, seconds = definitions.resolve_sensor_def(name), None, []
+            sensor, cursor, seconds, cpu = definitions.resolve_sensor_def(name), None, [], []
             for _ in range(1 + repeats):
                 with dg.build_sensor_context(instance, cursor, definitions=definitions, resources=resources) as context:
-                    started = time.perf_counter()
+                    started, used = time.perf_counter(), time.process_time()
                     tick = sensor.evaluate_tick(context)
                     seconds.append(time.perf_counter() - started)
+                    cpu.append(time.process_time() - used)
                 if tick.run_requests:
                     sys.exit(f"{name} was not idle.")
                 cursor = tick.cursor
-            found[name] = (seconds[0], statistics.median(seconds[1:]))
+            found[name] = Cost(seconds[0], statistics.median(seconds[1:]), statistics.median(cpu[1:]))
     return found
 
 
@@ -91,11 +101,13 @@ def main() -> None:
             declare(root, tables)
             build(root)
         small, large = (measure(root, repeats) for root in roots.values())
-    print(f"{'sensor':22}{'50 tables':>12}{'500 tables':>12}{'ratio':>8}{'first, 500':>12}")
-    for name in SENSORS:
-        (_, few), (first, many) = small[name], large[name]
-        print(f"{name:22}{few:11.3f}s{many:11.3f}s{many / few:8.1f}{first:11.3f}s")
-    if any(large[n][1] > MOST_GROWTH * small[n][1] or max(large[n]) > DAGSTER_LIMIT_SECONDS / 4 for n in SENSORS):
+    ratios = {name: large[name].cpu_seconds / small[name].cpu_seconds for name in SENSORS}
+    rows = [
+        (n, small[n].cpu_seconds, large[n].cpu_seconds, ratios[n], small[n].seconds, large[n].seconds, large[n].first)
+        for n in SENSORS
+    ]
+    print(tabulate(rows, ["sensor", "CPU 50", "CPU 500", "ratio", "wall 50", "wall 500", "first 500"], floatfmt=".2f"))
+    if max(ratios.values()) > MOST_GROWTH or max(cost.seconds for cost in large.values()) > DAGSTER_LIMIT_SECONDS / 4:
         sys.exit("An idle tick is over its budget.")
 
 

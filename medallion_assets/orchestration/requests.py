@@ -52,7 +52,9 @@ def request_runs(
             )
             for launch in plan.launches
         ]
-    yield from requests or [SkipReason(_why_nothing_runs(decisions) or idle)]
+    yield from requests
+    if not requests:
+        yield SkipReason(_why_nothing_runs(decisions) or idle)
 
 
 def _why_nothing_runs(decisions: Mapping[str, Decision]) -> str:

@@ -1,6 +1,7 @@
 """Whether a table's inputs let it be built, and what a reader of the run should know about them."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 from medallion_assets.catalog import BronzeTable, Catalog, SilverTable, Table
@@ -44,17 +45,20 @@ def input_evidence(catalog: Catalog, lake: Lake, table: Table) -> dict[str, Any]
     facts = LakeFacts(catalog, lake)
     delivered_at = {}
     for name, options in table.inputs.items():
-        if options.max_age and not options.optional:
+        if options.max_age:
             delivery = oldest_delivery(catalog, name, lambda feed: facts[feed].state)
             delivered_at[name] = delivery[0] if delivery else None
     waiting = facts[table.name].waiting if isinstance(table, BronzeTable) else ()
     return {"inputs_delivered_at": delivered_at, "files_seen": [file.key for file in waiting if file.settled]}
 
 
-def input_notes(table: Table, inputs: Snapshots, attempts: Attempts) -> Iterator[str]:
+def input_notes(
+    table: Table, inputs: Snapshots, attempts: Attempts, deliveries: Mapping[str, datetime | None] | None = None
+) -> Iterator[str]:
+    """`deliveries` dates the inputs that are models, whose own state does not."""
     for name, snapshot in inputs.items():
         options, attempt = table.inputs[name], attempts[name]
-        delivered_at = snapshot.state.delivered_at if snapshot else None
+        delivered_at = (deliveries or {}).get(name) or (snapshot.state.delivered_at if snapshot else None)
         label = f"Optional input {name}" if options.optional else f"Input {name}"
         if snapshot is None:
             yield f"{label} is absent and was read as empty."

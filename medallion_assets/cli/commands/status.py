@@ -9,6 +9,7 @@ from medallion_assets.lake.lake import Lake
 from medallion_assets.reporting.status import project_status
 
 _LONG_UNWATCHED = timedelta(hours=1)
+_MOST_WAITS_SHOWN = 5
 
 
 @click.command()
@@ -29,8 +30,10 @@ def command(at: str | None, as_json: bool) -> None:
         )
         for problem in status.problems:
             click.echo(f"\n{problem.kind}: {problem.table} ({problem.owner or 'no owner'})\n  {problem.message}")
-        for wait in status.waiting:
+        for wait in status.waiting[:_MOST_WAITS_SHOWN]:
             click.echo(f"\nwaiting: {wait.table} ({wait.owner or 'no owner'})\n  {' '.join(wait.reasons)}")
+        if more := status.waiting[_MOST_WAITS_SHOWN:]:
+            click.echo(f"\nAlso waiting: {', '.join(wait.table for wait in more)}")
         if status.unsent_alerts:
             click.echo(f"\n{counted(status.unsent_alerts, 'alert')} could not be sent yet: check the alert URLs.")
         if at is None and status.watched_at and status.at - status.watched_at > _LONG_UNWATCHED:
