@@ -20,3 +20,5 @@ derive:
     sql: try_cast(regexp_extract(replace(published_flow, ',', ''), '^(-?[0-9]*[.]?[0-9]+)$', 1) as decimal(18,4))
     description: Cubic feet per second. Negative where the tide runs upstream.
   is_provisional: qualifier like 'P%'
+# A download of the site's other series, such as gage height, must not blank the flows of its days.
+filter: published_flow is not null or qualifier is not null

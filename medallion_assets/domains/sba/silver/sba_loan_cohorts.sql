@@ -1,6 +1,6 @@
 with loans as (
-    -- The period files are named fy..., which sorts before `other`.
-    select *, _source = min(_source) over (partition by fiscal_year) as is_counted
+    -- An old `fy2010-present` file overlaps `fy2020-present`, so the later period wins.
+    select *, max(nullif(_source, 'other')) over (partition by fiscal_year) as period_file
     from silver.sba_loans
 )
 
@@ -21,5 +21,5 @@ select
     sum(case when is_funded then jobs end) as jobs_supported,
     sum(case when is_funded and jobs is not null then approved_dollars end) as dollars_reporting_jobs
 from loans
-where is_counted
+where _source = coalesce(period_file, 'other')
 group by 1, 2, 3, 4

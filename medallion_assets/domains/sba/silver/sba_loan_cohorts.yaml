@@ -8,7 +8,7 @@ inputs:
 checks:
   - sql:
       name: every_loan_is_counted
-      description: These fiscal years are also in one of SBA's period files, which is counted in their place.
+      description: These fiscal years are in several files, of which only the latest of SBA's period files counts.
       severity: warn
       query: select fiscal_year from silver.sba_loans group by fiscal_year having count(distinct _source) > 1
   - sql:

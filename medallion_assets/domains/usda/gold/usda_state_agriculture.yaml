@@ -11,6 +11,7 @@ columns:
   is_national_partial: The national figures are sums of the states loaded, so shares may be too high.
   production_rank: Among the states with a figure. OTHER STATES has no rank.
 checks:
+  - references: {column: [crop, year, unit], to: gold.usda_crop_summary}
   - reconcile: {column: production, to: silver.usda_crop_figures.production, to_where: not is_national, by: [crop, unit]}
   - reconcile: {column: acres_harvested, to: gold.usda_crop_summary.acres_harvested_of_states}
   - range: {column: national_share_pct, min: 0, max: 100, severity: warn}
