@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from fnmatch import fnmatchcase
 from typing import Any, Literal, Self
 
@@ -26,7 +27,7 @@ from medallion_assets.records import SOURCE
 
 def match_key(header: str) -> str:
     """Two headers name the same column if they differ only in case, spaces, underscores or what Delta forbids."""
-    return re.sub(r"[\s_,;{}()=`\ufeff]+", "", header).casefold()
+    return re.sub(r"[\s_,;{}()=`\ufeff]+", "", unicodedata.normalize("NFC", header)).casefold()
 
 
 class Column(Declaration):

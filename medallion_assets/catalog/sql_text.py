@@ -1,5 +1,6 @@
 """Finds tables, parameters and formulas in SQL. Edits are made in place, so the engine runs the author's own text."""
 
+import graphlib
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -130,6 +131,14 @@ class Formulas:
         if self._bodies.setdefault(name, formula) != formula:
             raise SqlProblem(f"the function `{name}` is defined twice")
         parse(body)
+        calls = {
+            caller: {called for called in self._bodies if re.search(rf"\b{called}\s*\(", text, re.IGNORECASE)}
+            for caller, (_, text) in self._bodies.items()
+        }
+        try:
+            graphlib.TopologicalSorter(calls).prepare()
+        except graphlib.CycleError:
+            raise SqlProblem(f"the function `{name}` calls itself") from None
 
     def expand(self, sql: str) -> str:
         for _ in range(_MAX_FORMULA_CALLS):
@@ -144,7 +153,7 @@ class Formulas:
             if not calls:
                 return sql
             sql = self._expand_call(sql, tokens[calls[-1] :])
-        raise SqlProblem("a function calls itself")
+        raise SqlProblem(f"it calls functions more than {_MAX_FORMULA_CALLS:,} times")
 
     def _expand_call(self, sql: str, tokens: list[Token]) -> str:
         names, body = self._bodies[tokens[0].text.lower()]

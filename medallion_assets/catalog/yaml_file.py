@@ -160,6 +160,8 @@ class YamlFile:
             return self.error(f"unknown key `{keys[-1]}`.{hint}", *keys)
         if detail["type"] == "missing":
             return self.error(f"`{keys[-1]}` is missing.", *keys)
+        if detail["type"] in ("union_tag_not_found", "union_tag_invalid"):
+            return self.error(f"`{keys[-1]}` needs `type: files` or `type: sql`.", *keys)
         name = ".".join(key for key in keys if isinstance(key, str) and re.fullmatch(r"[a-z0-9_.]+", key))
         message = detail["msg"].removeprefix("Value error, ").replace("Input should", "should")
         return self.error(f"`{name}`: {message}" if name else message, *keys)

@@ -76,7 +76,8 @@ def _result(
 
 def unique_check(workspace: Workspace, table: Table, view: str | None, grain: Sequence[str]) -> CheckResult:
     """`view` is None where the rows are already known to be unique."""
-    repeats = f"select {column_list(grain)}, count(*) as _copies from {view} group by {column_list(grain)} having count(*) > 1"
+    columns = column_list(grain)
+    repeats = f"select {columns}, count(*) as _copies from {view} group by {columns} having count(*) > 1"
     failing = workspace.one(f"select count(*) as n from ({repeats})")["n"] if view else 0
     names = ", ".join(grain)
     message = f"{failing:,} value(s) of ({names}) have more than one row." if failing else f"({names}) is unique."

@@ -1,5 +1,6 @@
 """The `medallion` command."""
 
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -23,6 +24,8 @@ class _Commands(click.Group):
         return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Imports make millions of objects that never die, and collecting at the default rate doubles their time.
+        gc.set_threshold(200_000, 20, 100)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -136,7 +136,6 @@ def _after_lookups(
                 raise NeedsFullBuild(f"the members of {name} changed")
             if is_gained:
                 period = quoted(table.spec.incremental.period)
-                queries.append(
-                    f"select {period} as _period from {workspace.view(current.data)} where {quoted(key)} = {UNKNOWN_KEY}"
-                )
+                facts = workspace.view(current.data)
+                queries.append(f"select {period} as _period from {facts} where {quoted(key)} = {UNKNOWN_KEY}")
     return queries

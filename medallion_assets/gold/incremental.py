@@ -55,7 +55,8 @@ class Increment:
         if rows.schema != self.current.schema:
             raise NeedsFullBuild("its columns changed")
         column = quoted(self.period)
-        both = f"select {column} from {self.published} where {scope} union all select {column} from {self.workspace.view(rows)}"
+        old = f"select {column} from {self.published} where {scope}"
+        both = f"{old} union all select {column} from {self.workspace.view(rows)}"
         keys = self.workspace.stage(f"select distinct {column} from ({both})")
         return Replace(rows, keys, [self.period]) if keys.rows else None
 

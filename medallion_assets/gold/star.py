@@ -87,12 +87,14 @@ def with_lookup(workspace: Workspace, frame: DataFrame, name: str, lookup: Looku
     is_known = " and ".join(f"{quoted(column)} is not null" for column in lookup.using.values())
     if lookup.at:
         versions = f"over (partition by {natural} order by {VALID_FROM})"
-        members = f"(select *, row_number() {versions} = 1 as _is_first, lead({VALID_FROM}) {versions} as _next from {members})"
+        neighbours = f"row_number() {versions} = 1 as _is_first, lead({VALID_FROM}) {versions} as _next"
+        members = f"(select *, {neighbours} from {members})"
         # History starts when the feed did, so the first version also stands for the time before it.
         at = f"f.{quoted(lookup.at)}"
         matches.append(f"{at} is not null and (d._is_first or {at} >= d.{VALID_FROM})")
         matches.append(f"(d.{VALID_TO} is null or {at} < d.{VALID_TO})")
-        doubled = f"select 1 from {members} where {is_known} and _next is not null and not coalesce({VALID_TO} <= _next, false)"
+        overlaps = f"_next is not null and not coalesce({VALID_TO} <= _next, false)"
+        doubled = f"select 1 from {members} where {is_known} and {overlaps}"
     else:
         doubled = f"select 1 from {members} where {is_known} group by {natural} having count(*) > 1"
     if workspace.one(f"select count(*) as n from ({doubled})")["n"]:

@@ -26,8 +26,6 @@ from medallion_assets.records import (
     VALID_TO,
 )
 
-_STORED_AS = {"void": "string", "timestamp_ntz": "timestamp"}
-
 
 def model_frame(workspace: Workspace, table: ModelTable) -> DataFrame:
     model = table.spec
@@ -35,7 +33,7 @@ def model_frame(workspace: Workspace, table: ModelTable) -> DataFrame:
     if model.calendar:
         frame = calendar_frame(workspace, model.calendar)
     elif table.sql:
-        frame = workspace.sql(sql_text.with_views(table.sql, workspace.table_view))
+        frame = workspace.sql(workspace.resolve(table.sql))
     else:
         frame = _python_frame(workspace, table)
     frame = _storable(frame, table)
@@ -92,11 +90,11 @@ def _storable(frame: DataFrame, table: ModelTable) -> DataFrame:
             raise MedallionError(f"Delta cannot store a column named `{name}`. Give it a plain name with `as`.")
         if kind.startswith(("interval", "time(")):
             raise MedallionError(f"Delta cannot store {name}, which is of type {kind}. Turn it into a number or text.")
-        value, wanted = quoted(name), declared.get(name.lower()) or _STORED_AS.get(kind, kind)
-        if kind in ("double", "float") and wanted.startswith("decimal"):
+        value, wanted = quoted(name), declared.get(name.lower()) or ("timestamp" if kind == "timestamp_ntz" else None)
+        if kind in ("double", "float") and wanted and wanted.startswith("decimal"):
             # Sail rounds the binary value and Spark the printed one. Extra digits first make both round 1.005 up.
             value = f"cast({value} as decimal(38, {min(int(wanted[:-1].partition(',')[2]) + 8, 18)}))"
-        columns.append(value if wanted == kind else f"cast({value} as {wanted}) as {quoted(name)}")
+        columns.append(f"cast({value} as {wanted}) as {quoted(name)}" if wanted else value)
     return frame if all(column.startswith("`") for column in columns) else frame.selectExpr(*columns)
 
 

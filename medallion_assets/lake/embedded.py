@@ -3,26 +3,17 @@
 import os
 from functools import cache
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_type
+from pyspark.sql import SparkSession
 
 from medallion_assets.catalog.project import EmbeddedSettings
 from medallion_assets.lake.engine import Change, Engine, SessionFactory, open_session
 from medallion_assets.lake.lake import Lake
-from medallion_assets.lake.layout import Split
-from medallion_assets.lake.snapshot import FileSet, Snapshot
-from medallion_assets.lake.sql import quoted
+from medallion_assets.lake.snapshot import Snapshot
 from medallion_assets.records import TableState
 
 
 def _half_of_the_machine() -> int:
     return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2
-
-
-def _is_number(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 @cache
@@ -62,23 +53,6 @@ class EmbeddedEngine(Engine):
     def close(self) -> None:
         if spark := self.__dict__.pop("spark", None):
             spark.stop()
-
-    def stage(self, frame: DataFrame, folder: str, split: Split | None = None) -> FileSet:
-        """Sail can write a wider type than the frame declares. Such files would make the table unreadable."""
-        staged = super().stage(frame, folder, split)
-        if not staged.files:
-            return staged
-        written = pq.read_schema(staged.files[0].path, filesystem=self.lake.store.fs)
-        actual = pa.schema([written.field(f.name) if _is_number(f.type) else f for f in staged.schema])
-        if actual.types == staged.schema.types:
-            return staged
-        casts = [
-            f"cast({quoted(f.name)} as {from_arrow_type(f.type).simpleString()}) as {quoted(f.name)}"
-            if _is_number(f.type)
-            else quoted(f.name)
-            for f in staged.schema
-        ]
-        return super().stage(self.read(FileSet(actual, staged.files)).selectExpr(*casts), f"{folder}-cast", split)
 
     def publish(self, name: str, base: Snapshot | None, change: Change, state: TableState) -> Snapshot:
         return self.publish_files(name, base, change, state)

@@ -9,6 +9,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from medallion_assets.catalog import Catalog, sql_text
+from medallion_assets.catalog.portable import portable
 from medallion_assets.catalog.project import Window
 from medallion_assets.errors import MedallionError, UsageError
 from medallion_assets.lake.engine import Engine
@@ -120,7 +121,7 @@ class Workspace:
 
     def resolve(self, sql: str) -> str:
         """A user's query or expression with formulas expanded and tables pointed at their pinned views."""
-        return sql_text.with_views(sql_text.trimmed(self.catalog.formulas.expand(sql)), self.table_view)
+        return sql_text.with_views(portable(sql_text.trimmed(self.catalog.formulas.expand(sql))), self.table_view)
 
     def one(self, query: str) -> dict[str, Any]:
         return self.rows(query)[0]

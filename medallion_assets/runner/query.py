@@ -42,7 +42,7 @@ def query_lake(catalog: Catalog, engine: Engine, sql: str, version: int | None =
         workspace.stand_in(
             name, widened(engine.read(snapshot.data)) if shows_deleted else workspace.live(snapshot.data)
         )
-    return workspace.sql(sql_text.with_views(sql, workspace.table_view))
+    return workspace.sql(workspace.resolve(sql))
 
 
 def _without_versions(sql: str) -> tuple[str, Mapping[str, tuple[str, int]]]:

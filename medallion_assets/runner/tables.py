@@ -90,7 +90,10 @@ class _Run:
         if snapshot:
             found |= {"rows": snapshot.rows, "version": snapshot.version}
         return Result(
-            result.status, result.message, result.checks, [*input_notes(table, inputs, attempts), *result.notes]
+            result.status,
+            result.message,
+            result.checks,
+            [*input_notes(table, inputs, attempts, found["inputs_delivered_at"]), *result.notes],
         )
 
     def _work(self, table: Table, workspace: Workspace) -> Result:

@@ -148,7 +148,7 @@ class _Classifier:
         ]
         if thorough:
             problems = [
-                f"case when {p.failed} then concat({literal(f'{name} is not a valid {feed.columns[name].type}')}, {p.hint}) end"
+                f"case when {p.failed} then concat('{name} is not a valid {feed.columns[name].type}', {p.hint}) end"
                 for name, p in parsed.items()
                 if name in fallible
             ]
@@ -210,7 +210,8 @@ class _Classifier:
             )
         if thorough:
             broken = _joined([f"case when {condition} then {literal(why)} end" for condition, why in failures.items()])
-            problem = f"case when not {is_filtered} then coalesce(substring_index({malformed}, ': ', 1), _type_problems, {broken}) end"
+            reason = f"coalesce(substring_index({malformed}, ': ', 1), _type_problems, {broken})"
+            problem = f"case when not {is_filtered} then {reason} end"
         else:
             problem = f"case when {any_of([f'{malformed} is not null', *fallible.values(), *failures])} then '' end"
         return f"{is_filtered} as _is_filtered, {problem} as _problem"

@@ -9,6 +9,7 @@ import pyarrow as pa
 from medallion_assets.catalog import Catalog, sql_text
 from medallion_assets.catalog.feed import DeleteFlag, Feed, KeyedFeed, match_key
 from medallion_assets.catalog.linking import feed_expressions
+from medallion_assets.catalog.portable import portable
 from medallion_assets.records import BRONZE_COLUMNS, IS_DELETED, SOURCE, TEXT_SIBLING
 
 
@@ -23,7 +24,7 @@ class ColumnMap:
         self._readers = {name: feed.declared_as(_header(name)) for name in bronze.names if name not in BRONZE_COLUMNS}
 
     def expand(self, sql: str) -> str:
-        return sql_text.trimmed(self._formulas.expand(sql))
+        return portable(sql_text.trimmed(self._formulas.expand(sql)))
 
     @property
     def delete_flag(self) -> str | None:

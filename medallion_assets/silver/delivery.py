@@ -9,7 +9,7 @@ import pyarrow as pa
 from medallion_assets.catalog.feed import Feed
 from medallion_assets.lake.engine import Change
 from medallion_assets.lake.snapshot import FileSet, Snapshot
-from medallion_assets.lake.sql import column_list, is_among
+from medallion_assets.lake.sql import column_list, is_among, quoted
 from medallion_assets.lake.workspace import Workspace
 from medallion_assets.records import BATCH_ID, Batch
 from medallion_assets.silver.classify import REJECTED, Classified
@@ -58,9 +58,8 @@ class Delivery:
         queries += [f"select {verdict} as verdict, {BATCH_ID} from {self.rejected}"] if self.rows.rejected.files else []
         if not queries:
             return {}
-        found = self.workspace.rows(
-            f"select verdict, {BATCH_ID}, count(*) as n from ({' union all '.join(queries)}) group by verdict, {BATCH_ID}"
-        )
+        rows = " union all ".join(queries)
+        found = self.workspace.rows(f"select verdict, {BATCH_ID}, count(*) as n from ({rows}) group by 1, 2")
         return {(row["verdict"], row[BATCH_ID]): row["n"] for row in found}
 
     def count(self, verdict: str, batch_ids: Iterable[int]) -> int:
@@ -77,9 +76,10 @@ class Delivery:
     def keys_in(self, batch_ids: Sequence[int]) -> str:
         """Keys and their batches. A quarantined row still shows that its key exists."""
         names = column_list([*self.feed.row_key, BATCH_ID])
+        has_key = " and ".join(f"{quoted(name)} is not null" for name in self.feed.row_key)
         return (
             f"(select distinct {names} from (select {names} from {self.good} union all select {names} from {self.bad}) "
-            f"where {is_among(BATCH_ID, batch_ids)} and {' and '.join(f'`{k}` is not null' for k in self.feed.row_key)})"
+            f"where {is_among(BATCH_ID, batch_ids)} and {has_key})"
         )
 
 

@@ -12,7 +12,7 @@ from medallion_assets.lake.sql import column_list, quoted
 from medallion_assets.records import BATCH_ID, IS_CURRENT, IS_DELETED, VALID_FROM, VALID_TO
 from medallion_assets.silver.delivery import Delivery, Folded, NeedsReplay
 from medallion_assets.silver.extracts import Timeline
-from medallion_assets.silver.merge import count_conflicts, equal, tie_break
+from medallion_assets.silver.merge import count_conflicts, equal, tie_break, with_keys_of
 
 _INSTANT = pa.timestamp("us", "UTC")
 
@@ -91,8 +91,7 @@ class _History:
         if self.timeline:
             return workspace.view(base.data)
         nearby: FileSet = files_holding(workspace.lake.store, base, self.rows, self.key)
-        query = f"select o.* from {workspace.view(nearby)} as o left semi join {self.new} as n on {equal(self.key, 'o', 'n')}"
-        return workspace.view(workspace.stage(query))
+        return workspace.view(workspace.stage(with_keys_of(workspace.view(nearby), self.new, self.key)))
 
     def _events_of(self, old: str) -> list[str]:
         """A version stands for its first event and its last."""
@@ -107,10 +106,10 @@ class _History:
         """Events between a version's first and last are not kept, so a row from the past needs bronze."""
         if not self.sequence:
             return f"select {self.output}, _at from {self.new}"
-        unseen = self.workspace.view(
-            f"select *, {self.sequence} as _at from (select {self.output} from {self.new} except select {self.output} from {old})"
-        )
-        latest = f"(select {self.keys}, max(greatest({VALID_FROM}, {self.sequence})) as _latest from {old} group by {self.keys})"
+        rows = f"select {self.output} from {self.new} except select {self.output} from {old}"
+        unseen = self.workspace.view(f"select *, {self.sequence} as _at from ({rows})")
+        last_event = f"max(greatest({VALID_FROM}, {self.sequence}))"
+        latest = f"(select {self.keys}, {last_event} as _latest from {old} group by {self.keys})"
         late = f"{unseen} as n join {latest} as o on {equal(self.key, 'n', 'o')} where n._at <= o._latest"
         if self.workspace.one(f"select count(*) as n from {late}")["n"]:
             raise NeedsReplay

@@ -1,6 +1,7 @@
 """Append, replace and merge: at most one row per key."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from medallion_assets.catalog.feed import AppendFeed, KeyedFeed
 from medallion_assets.lake.engine import Append, Overwrite, Replace
@@ -15,6 +16,14 @@ from medallion_assets.silver.extracts import Timeline
 def equal(columns: Sequence[str], left: str, right: str) -> str:
     """Keys are never null, so plain equality serves."""
     return " and ".join(f"{left}.{quoted(name)} = {right}.{quoted(name)}" for name in columns)
+
+
+def with_keys_of(rows: str, other: str, key: Sequence[str]) -> str:
+    return f"select a.* from {rows} as a left semi join {other} as b on {equal(key, 'a', 'b')}"
+
+
+def without_keys_of(rows: str, other: str, key: Sequence[str]) -> str:
+    return f"select a.* from {rows} as a left anti join {other} as b on {equal(key, 'a', 'b')}"
 
 
 def tie_break(values: Sequence[str]) -> list[str]:
@@ -96,10 +105,8 @@ class _Merge:
         if not repeats.rows:
             return Folded(Overwrite(FileSet(schema, rows.files)), 0)
         repeated = workspace.view(repeats)
-        contested, alone = (
-            f"(select a.* from {view} as a left {kind} join {repeated} as r on {equal(self.key, 'a', 'r')})"
-            for kind in ("semi", "anti")
-        )
+        contested = f"({with_keys_of(view, repeated, self.key)})"
+        alone = f"({without_keys_of(view, repeated, self.key)})"
         kept = workspace.stage(
             f"select {self.output} from {alone} union all ({self._winners(contested)})", self.delivery.rows.split
         )
@@ -108,33 +115,34 @@ class _Merge:
 
     def onto_table(self, rows: FileSet) -> Folded:
         workspace, base = self.workspace, self.delivery.base
-        new = workspace.view(rows)
-        if base is None:
-            old = workspace.view(FileSet(self.delivery.schema, []))
-        elif self.timeline:
-            old = workspace.view(base.data)
+        if base is None or self.timeline:
+            existing = base.data if base else FileSet(self.delivery.schema, [])
         else:
             nearby = workspace.view(files_holding(workspace.lake.store, base, rows, self.key))
-            matching = f"select o.* from {nearby} as o left semi join {new} as n on {equal(self.key, 'o', 'n')}"
-            old = workspace.view(workspace.stage(matching))
+            existing = workspace.stage(with_keys_of(nearby, workspace.view(rows), self.key))
+            if not existing.rows:
+                added = self.first_load(rows)
+                return replace(added, change=added.change and Append(added.change.rows))
+        new, old = workspace.view(rows), workspace.view(existing)
         both = f"(select {self.output}, {BATCH_ID} from {new} union all select {self.output}, 0L from {old})"
         winners = self._with_absences(self._winners(both)) if self.timeline else self._winners(both)
         split = self.delivery.rows.split if rows.rows > ROWS_PER_FILE else None
         changed = workspace.stage(f"({winners}) except (select {self.output} from {old})" if base else winners, split)
-        unseen = f"select distinct {self.keys} from (select n.* from {new} as n left anti join {old} as o on {equal(self.key, 'n', 'o')})"
+        unseen = f"select distinct {self.keys} from ({without_keys_of(new, old, self.key)})"
         superseded = rows.rows - workspace.one(f"select count(*) as n from ({unseen})")["n"]
-        conflicts = (
-            self._conflicts(f"(select b.* from {both} as b left semi join {new} as n on {equal(self.key, 'b', 'n')})")
-            if superseded
-            else 0
-        )
+        conflicts = self._conflicts(f"({with_keys_of(both, new, self.key)})") if superseded else 0
         if base is None:
             return Folded(Overwrite(changed), superseded, 0, conflicts)
-        return Folded(Replace(changed, changed, self.key) if changed.rows else None, superseded, 0, conflicts)
+        if not changed.rows:
+            return Folded(None, superseded, 0, conflicts)
+        # Only keys that the table holds are listed, so that new keys cause no file to be rewritten.
+        updated = workspace.stage(f"select {self.keys} from ({with_keys_of(old, workspace.view(changed), self.key)})")
+        return Folded(Replace(changed, updated, self.key), superseded, 0, conflicts)
 
     def _with_absences(self, winners: str) -> str:
         assert self.timeline and isinstance(self.feed, KeyedFeed)
-        present = f"select distinct {self.keys}, true as _is_present from {self.delivery.keys_in(self.timeline.newest_batches)}"
+        newest = self.delivery.keys_in(self.timeline.newest_batches)
+        present = f"select distinct {self.keys}, true as _is_present from {newest}"
         kept = column_list((name for name in self.delivery.columns.output if name != IS_DELETED), "w.")
         return (
             f"select {kept}, p._is_present is null as {IS_DELETED} "

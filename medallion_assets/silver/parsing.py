@@ -10,7 +10,7 @@ from medallion_assets.lake.sql import literal
 from medallion_assets.silver import dates, numbers
 from medallion_assets.silver.expressions import Steps, first_of, matches
 
-_PADDING = " \t\r\n\u00a0"
+_PADDING = " \t\r\n\u00a0\0"
 _LOOKS_LIKE_NULL = r"^(?i)(null|none|nil|nan|n/?a|#n/a|\\n|-+|\?|\.)$"
 _TRUE, _FALSE = "^(?i)(true|t|yes|y|1([.,]0+)?)$", "^(?i)(false|f|no|n|0([.,]0+)?)$"
 SUGGESTS_DECIMAL_COMMA = "set `decimal"
@@ -54,7 +54,8 @@ def as_text(origin: Origin, decimal: str | None = None) -> str:
     if pa.types.is_floating(kind):
         # Whole numbers turn into floats in many exports, and `12.0` must still be the id `12`.
         is_whole = f"abs({column}) < 1e15 and {column} % 1 = 0"
-        text = f"case when {is_whole} then cast(try_cast({column} as bigint) as string) when not isnan({column}) then {text} end"
+        whole = f"cast(try_cast({column} as bigint) as string)"
+        text = f"case when {is_whole} then {whole} when not isnan({column}) then {text} end"
     is_fractional = pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     return f"replace({text}, '.', ',')" if decimal == "," and is_fractional else text
 
@@ -137,6 +138,7 @@ def _hint(text: str, column: Column, conventions: Conventions) -> str:
     if column.type in ("date", "timestamp"):
         if conventions.date_order is None and not column.format:
             hints.append((dates.DAY_OR_MONTH_FIRST, "set the source's `date_order` to dmy or mdy"))
+        hints.append((r"^\d{5}(\.\d+)?$", "it may be a spreadsheet's day number: format the cells as dates"))
         hints.append((r"\d", "check the value, or give the column a `format`"))
     cases = " ".join(f"when {matches(text, pattern)} then {literal(f' ({hint})')}" for pattern, hint in hints)
     return f"case {cases} else '' end"

@@ -46,7 +46,8 @@ class Quarantine:
 
     def _rows(self, delivery: Delivery, batch_ids: Sequence[int]) -> str:
         fields = [f"{REJECTED}.{raw_field(n)} as {quoted(name)}" for n, name in enumerate(self.bronze.schema.names)]
-        return f"select {', '.join(fields)}, {REJECTED}.reason as {REASON} from {delivery.bad} where {is_among(BATCH_ID, batch_ids)}"
+        fields.append(f"{REJECTED}.reason as {REASON}")
+        return f"select {', '.join(fields)} from {delivery.bad} where {is_among(BATCH_ID, batch_ids)}"
 
     def sample(self, delivery: Delivery, batch_ids: Sequence[int]) -> list[dict[str, str | None]]:
         hidden = self.workspace.catalog.hidden_columns(self.table)

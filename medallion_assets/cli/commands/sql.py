@@ -14,7 +14,10 @@ _TABLE_ROWS = 1000
 @click.option("--version", type=click.IntRange(min=0), help="Read this Delta version of the one table in the query.")
 @project_option
 def command(query: str, form: str, version: int | None) -> None:
-    """Query the lake: bronze, silver, gold, quarantine, rejected and ops tables. `-` reads the query from standard input."""
+    """Query the lake: bronze, silver, gold, quarantine, rejected and ops tables.
+
+    `-` reads the query from standard input.
+    """
     catalog = current_catalog()
 
     from pyspark.errors import AnalysisException, ParseException, PySparkException

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PACKAGES := --quiet --constraint constraints.txt --editable ".[dev]"
+SLOW := slow or spark or database or storage or browser
+
+export DAGSTER_DISABLE_TELEMETRY := 1
+
+.PHONY: help demo ui test test-slow test-spark lint bench faults constraints
+
+help:
+	@echo "demo ui test test-slow test-spark lint bench faults constraints"
+
+# uv is several times faster. pip takes over where only pip is set up to reach an index.
+$(VENV)/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode $(PACKAGES) || $(BIN)/python -m pip install $(PACKAGES)
+	touch $@
+
+demo: $(VENV)/installed
+	$(BIN)/medallion demo
+
+ui: $(VENV)/installed
+	$(BIN)/medallion ui
+
+test: $(VENV)/installed
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m "not ($(SLOW))"
+
+test-slow: $(VENV)/installed
+	$(BIN)/pytest -n 2 --dist loadfile -m "($(SLOW)) and not spark"
+
+test-spark: $(VENV)/installed
+	JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" $(BIN)/pytest -m "spark or engines" --engine spark
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/installed
+	$(BIN)/python -m benchmarks.tpch
+	$(BIN)/python -m benchmarks.idle_tick
+
+faults: $(VENV)/installed
+	$(BIN)/python -m medallion_assets_tests.faults.harness
+
+constraints: $(VENV)/installed
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
+		--output-file constraints.txt

@@ -1,0 +1,5 @@
+lake: ${MEDALLION_LAKE}
+connections:
+  landing: {type: files, url: "${MEDALLION_LANDING}", settle: 0s}
+spark:
+  config: {spark.driver.memory: 4g}

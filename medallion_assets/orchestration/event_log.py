@@ -1,0 +1,54 @@
+"""Dagster's default SQLite event log, with its connections kept open.
+
+The default opens a database, and compiles its statements afresh, several times for every event. A run of many small
+tables then spends more time there than on its data. The files and their content are the same.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+# Dagster documents this class for dagster.yaml under this path, and exports it nowhere else.
+from dagster._core.storage.event_log import SqliteEventLogStorage
+
+_INDEX = "index"
+
+
+class KeptOpenEventLog(SqliteEventLogStorage):
+    def __init__(self, base_dir: str, inst_data: Any = None) -> None:
+        self._engines: dict[str, sa.Engine] = {}
+        self._shown_at = time.monotonic()
+        super().__init__(base_dir, inst_data)
+
+    @classmethod
+    def from_config_value(cls, inst_data: Any, config_value: Any) -> "KeptOpenEventLog":
+        return cls(inst_data=inst_data, **config_value)
+
+    def run_connection(self, run_id: str | None = None) -> AbstractContextManager[sa.Connection]:
+        return self._transaction(run_id or _INDEX)
+
+    def index_connection(self) -> AbstractContextManager[sa.Connection]:
+        return self._transaction(_INDEX)
+
+    @contextmanager
+    def _transaction(self, shard: str) -> Iterator[sa.Connection]:
+        if shard not in self._engines:
+            with super().run_connection(shard):  # Creates the database.
+                engine = sa.create_engine(self.conn_string_for_shard(shard), connect_args={"timeout": 60})
+            sa.event.listen(engine, "connect", lambda database, _: database.execute("pragma synchronous = normal"))
+            self._engines[shard] = engine
+        with self._engines[shard].begin() as connection:
+            yield connection
+        if shard != _INDEX and time.monotonic() - self._shown_at > 1:
+            # The UI follows a run by watching its database file, which only a checkpoint changes.
+            self._shown_at = time.monotonic()
+            with self._engines[shard].connect() as connection:
+                connection.exec_driver_sql("pragma wal_checkpoint(passive)").all()
+
+    def dispose(self) -> None:
+        for engine in self._engines.values():
+            engine.dispose()
+        super().dispose()

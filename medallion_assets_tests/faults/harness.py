@@ -1,0 +1,244 @@
+"""Interrupts whole `medallion run` processes, and proves that readers and reruns never notice.
+
+`python -m medallion_assets_tests.faults.harness` is the long form. test_faults.py runs a short one.
+"""
+
+import argparse
+import functools
+import multiprocessing
+import os
+import random
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from medallion_assets_tests.support import Project, in_order, read_table
+
+TABLES = [
+    *(f"{layer}/{feed}" for layer in ("bronze", "silver", "quarantine") for feed in ("orders", "customers", "clicks")),
+    "gold/daily",
+    "gold/by_tier",
+]
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["medallion_assets.orchestration.launch", "pyspark.sql.connect.session", "alembic"])
+
+
+def declare(root):
+    project = Project.create(root)
+    project.feed(
+        "orders",
+        "load: merge\nkey: [id]\nsequence_by: version\ncolumns: {id: int, customer: int, day: date, amount: int, version: int}",
+    )
+    project.feed("customers", "load: scd2\nkey: [id]\nsequence_by: at\ncolumns: {id: int, tier: string, at: timestamp}")
+    project.feed("clicks", "load: append\ncolumns: {page: int}")
+    project.gold(
+        "daily",
+        "grain: [day]\nincremental: {period: day, follows: {silver.orders: day}}\nchecks: [{reconcile: {column: total, to: silver.orders.amount}}]",
+        "select day, sum(amount) as total from silver.orders group by day",
+    )
+    project.gold(
+        "by_tier",
+        "grain: [tier]",
+        "select tier, sum(amount) as total from silver.orders o left join silver.customers c on c.id = customer and _is_current group by 1",
+    )
+    return project
+
+
+def deliver(project, number):
+    rng = random.Random(number)
+    orders = (
+        f"{rng.randrange(300)},{rng.randrange(20)},2026-01-{rng.randint(1, 28):02},{rng.randint(1, 99)},{rng.randrange(999)}\n"
+        for _ in range(200)
+    )
+    customers = (f"{rng.randrange(20)},{rng.choice('abc')},2026-0{number}-{rng.randint(1, 28):02}\n" for _ in range(30))
+    project.land(f"orders/{number}.csv", "id,customer,day,amount,version\n" + "".join(orders) + "1,1,never,1,1\n")
+    project.land(f"customers/{number}.csv", "id,tier,at\n" + "".join(customers))
+    # The second delivery has a new column, which takes bronze a commit of its own.
+    project.land(f"clicks/{number}.csv", "page\n1\n1\nx\n" if number == 1 else "page,button\n1,a\n1,a\ny,b\n")
+
+
+def contents(lake):
+    """What another program reads from each table, apart from load times."""
+    found = {}
+    for name in TABLES:
+        if list((lake / name / "_delta_log").glob("*.json")):
+            rows = read_table(lake / name).to_pylist()
+            found[name] = in_order(
+                tuple(f"{k}={v}" for k, v in row.items() if v is not None and k != "_extracted_at") for row in rows
+            )
+    return found
+
+
+def _run(root, crossed, kill_at):
+    """The real command. It counts each boundary between staging, publishing and recording, and can die at one."""
+    from medallion_assets.cli import main
+    from medallion_assets.lake.engine import Engine
+    from medallion_assets.lake.lake import Lake
+    from medallion_assets.lake.store import Store
+
+    def boundary():
+        crossed.value += 1
+        if crossed.value == kill_at:
+            os.killpg(0, signal.SIGKILL)
+
+    def followed_by_a_boundary(method):
+        @functools.wraps(method)
+        def wrapper(*arguments, **options):
+            result = method(*arguments, **options)
+            boundary()
+            return result
+
+        return wrapper
+
+    os.setsid()
+    for owner, name in ((Engine, "_stage"), (Store, "move"), (Lake, "commit"), (Store, "write")):
+        setattr(owner, name, followed_by_a_boundary(getattr(owner, name)))
+    with (root / "output.txt").open("a") as output:
+        for descriptor in (1, 2):
+            os.dup2(output.fileno(), descriptor)
+    main(["run", "--project", str(root)])
+
+
+class Scenario:
+    """A project with a delivery waiting: its first, or its second."""
+
+    def __init__(self, folder, deliveries):
+        self.project = declare(Path(folder, "project"))
+        self.root, self.lake, self._saved = self.project.root, self.project.root / "lake", Path(folder, "saved")
+        self.lake.mkdir()
+        for number in range(1, deliveries + 1):
+            if number > 1:
+                self.run_to_the_end()
+            deliver(self.project, number)
+        shutil.copytree(self.lake, self._saved)
+        self.old = contents(self.lake)
+        started = time.monotonic()
+        self.boundaries = self.run_to_the_end()
+        self.seconds = time.monotonic() - started
+        self.new = contents(self.lake)
+        assert set(self.new) == set(TABLES) and self.new != self.old
+
+    def start(self, kill_at=0):
+        self._crossed = PROCESSES.Value("i", 0, lock=False)
+        process = PROCESSES.Process(target=_run, args=(self.root, self._crossed, kill_at))
+        process.start()
+        return process
+
+    def run_to_the_end(self):
+        process = self.start()
+        process.join()
+        assert process.exitcode == 0, self.output
+        return self._crossed.value
+
+    @property
+    def output(self):
+        return (self.root / "output.txt").read_text()[-3000:]
+
+    def rewind(self):
+        for entry in self.lake.iterdir():
+            shutil.rmtree(entry)
+        shutil.copytree(self._saved, self.lake, dirs_exist_ok=True)
+        (self.root / "output.txt").unlink(missing_ok=True)
+
+    def require_whole_tables(self):
+        found = contents(self.lake)
+        for name in TABLES:
+            assert found.get(name) in (self.old.get(name), self.new[name]), f"{name} is neither old nor new"
+
+    def require_recovery(self):
+        self.require_whole_tables()
+        self.run_to_the_end()
+        assert contents(self.lake) == self.new
+
+    def kill_at_boundary(self, number):
+        self.rewind()
+        process = self.start(kill_at=number)
+        process.join()
+        self.require_recovery()
+        return process.exitcode == -signal.SIGKILL
+
+    def kill_after(self, share_of_the_run):
+        self.rewind()
+        process = self.start()
+        process.join(share_of_the_run * self.seconds)
+        if process.is_alive():
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+        process.join()
+        self.require_recovery()
+        return process.exitcode == -signal.SIGKILL
+
+    def run_twice_at_once(self):
+        self.rewind()
+        processes = [self.start(), self.start()]
+        while any(process.is_alive() for process in processes):
+            self.require_whole_tables()
+            processes[0].join(0.2)
+        assert [process.exitcode for process in processes] == [0, 0], self.output
+        assert contents(self.lake) == self.new
+
+    def lose_dagsters_home(self, boundary):
+        self.rewind()
+        self.start(kill_at=boundary).join()
+        shutil.rmtree(self.root / ".medallion")
+        self.require_recovery()
+
+    @contextmanager
+    def on_a_small_disk(self):
+        """Raises CalledProcessError where mounting is not allowed."""
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", self.lake], check=True, capture_output=True)
+        try:
+            yield
+        finally:
+            subprocess.run(["umount", self.lake], check=True)
+
+    def fill_the_disk(self, free_bytes):
+        self.rewind()
+        filler = self.lake / "filler"
+        filler.write_bytes(bytes(shutil.disk_usage(self.lake).free - free_bytes))
+        process = self.start()
+        process.join()
+        assert "Traceback" not in self.output, self.output
+        assert (process.exitcode == 0) == (contents(self.lake) == self.new) or "disk is full" in self.output, (
+            self.output
+        )
+        filler.unlink()
+        self.require_recovery()
+        return process.exitcode != 0
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kills", type=int, default=100)
+    options = parser.parse_args()
+    rng = random.Random(options.seed)
+    os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
+    for name in [name for name in os.environ if name.startswith("MEDALLION_") or name == "DAGSTER_HOME"]:
+        del os.environ[name]
+    for deliveries, title in ((2, "second delivery"), (1, "first load")):
+        with tempfile.TemporaryDirectory() as folder:
+            scenario = Scenario(folder, deliveries)
+            kills = 0
+            while kills < options.kills // 2:
+                kills += scenario.kill_after(rng.random())
+            print(f"{title}: {kills} kills at random moments", flush=True)
+            kills = sum(scenario.kill_at_boundary(number + 1) for number in range(scenario.boundaries))
+            print(f"{title}: {kills} kills at boundaries", flush=True)
+            for _ in range(3):
+                scenario.run_twice_at_once()
+                scenario.lose_dagsters_home(rng.randint(1, scenario.boundaries))
+            print(f"{title}: 3 pairs of runs at once, 3 deleted Dagster homes", flush=True)
+            with scenario.on_a_small_disk():
+                stopped = sum(scenario.fill_the_disk(pages * 4096) for pages in range(0, 60, 6))
+            print(f"{title}: {stopped} runs stopped by a full disk", flush=True)
+    print("Readers saw only whole tables, and every rerun gave the uninterrupted lake.")
+
+
+if __name__ == "__main__":
+    main()

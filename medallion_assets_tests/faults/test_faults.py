@@ -1,0 +1,42 @@
+import random
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+
+from medallion_assets_tests.faults.harness import Scenario
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def scenario(tmp_path_factory):
+    return Scenario(tmp_path_factory.mktemp("faults"), deliveries=2)
+
+
+def test_kills_at_boundaries(scenario):
+    chosen = random.Random(0).sample(range(1, scenario.boundaries - 5), 4)
+    assert sum(scenario.kill_at_boundary(number) for number in chosen) == 4
+
+
+def test_kills_at_random_moments(scenario):
+    rng = random.Random(0)
+    assert sum(scenario.kill_after(rng.uniform(0.1, 0.8)) for _ in range(2)) > 0
+
+
+def test_two_runs_at_once(scenario):
+    scenario.run_twice_at_once()
+
+
+def test_a_deleted_dagster_home(scenario):
+    scenario.lose_dagsters_home(scenario.boundaries // 2)
+
+
+def test_a_full_disk(scenario):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(scenario.on_a_small_disk())
+        except (subprocess.CalledProcessError, FileNotFoundError):
+            pytest.skip("a small tmpfs cannot be mounted here")
+        assert scenario.fill_the_disk(0)
+        assert scenario.fill_the_disk(20 * 4096)
