@@ -4,8 +4,14 @@ telemetry:
 
 storage:
   postgres:
-    postgres_url:
-      env: DAGSTER_POSTGRES_URL
+    postgres_db:
+      # SQLAlchemy 2.1 would pick psycopg 3, on which Dagster's event log fails.
+      scheme: postgresql+psycopg2
+      hostname: {env: DAGSTER_PG_HOST}
+      port: {env: DAGSTER_PG_PORT}
+      db_name: {env: DAGSTER_PG_DATABASE}
+      username: {env: DAGSTER_PG_USER}
+      password: {env: DAGSTER_PG_PASSWORD}
 
 run_coordinator:
   module: dagster.core.run_coordinator

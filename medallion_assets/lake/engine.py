@@ -2,13 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
+from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arrow_type
 
 from medallion_assets.errors import MedallionError
 from medallion_assets.lake.lake import Lake, commit_properties, next_state
@@ -21,7 +22,6 @@ SessionFactory = Callable[[dict[str, str]], SparkSession]
 """Opens a session with the given Spark settings. In a Dagster run, this is dagster-pyspark's resource."""
 
 _FILE_NUMBER = "_file_number"
-_STORED_AS = {"void": "string", "timestamp_ntz": "timestamp"}
 # As a type, at any depth, and not as the name of a struct's field.
 _UNSTORABLE = re.compile(r"(^|[<:,])(void|timestamp_ntz|variant|interval|time|geometry|geography)($|[ (>,])")
 FORBIDDEN_IN_NAMES = " ,;{}()\n\t="
@@ -68,21 +68,39 @@ def _nullable(kind: pa.DataType) -> pa.DataType:
     return kind
 
 
-def _storable(frame: DataFrame) -> DataFrame:
-    """A bare `null` has no type, and a timestamp without a zone needs a table feature that many readers lack."""
-    casts = {name: _STORED_AS[kind] for name, kind in frame.dtypes if kind in _STORED_AS}
-    if not casts:
+def _recast(frame: DataFrame, names: Collection[str], kind: str) -> DataFrame:
+    if not names:
         return frame
     return frame.selectExpr(
-        *(f"cast({quoted(c)} as {casts[c]}) as {quoted(c)}" if c in casts else quoted(c) for c in frame.columns)
+        *(f"cast({quoted(c)} as {kind}) as {quoted(c)}" if c in names else quoted(c) for c in frame.columns)
     )
+
+
+def _of_type(frame: DataFrame, kind: str) -> set[str]:
+    return {name for name, found in frame.dtypes if found == kind}
+
+
+def _as_written(declared: pa.Schema, written: pa.Schema) -> pa.Schema:
+    """Sail reports the types of a union's first branch and computes wider ones. Read as reported, 2.5 would be 2."""
+
+    def kind_of(field: pa.Field) -> pa.DataType:
+        actual = written.field(field.name).type
+        if actual == field.type or pa.types.is_nested(field.type) or pa.types.is_unsigned_integer(actual):
+            return field.type
+        if pa.types.is_timestamp(actual):
+            return pa.timestamp("us", "UTC")
+        if actual in (pa.string_view(), pa.binary_view()):
+            return pa.string() if actual == pa.string_view() else pa.binary()
+        return field.type if actual == pa.null() else _nullable(to_arrow_type(from_arrow_type(actual), timezone="UTC"))
+
+    return pa.schema([pa.field(field.name, kind_of(field)) for field in declared])
 
 
 def _delta_schema(frame: DataFrame) -> pa.Schema:
     fields = []
     for field in frame.schema:
         kind = field.dataType.simpleString()
-        if _UNSTORABLE.search(kind):
+        if kind != "void" and _UNSTORABLE.search(kind):
             raise MedallionError(f"Column {field.name} has the type {kind}, which Delta cannot store here. Cast it.")
         fields.append(pa.field(field.name, _nullable(to_arrow_type(field.dataType, timezone="UTC"))))
     return pa.schema(fields)
@@ -90,6 +108,9 @@ def _delta_schema(frame: DataFrame) -> pa.Schema:
 
 class Engine(ABC):
     """Starts on first use, so that a run with nothing to do never pays for it."""
+
+    knows_its_types = False
+    """Whether a frame's reported schema is always that of the rows it computes."""
 
     def __init__(self, lake: Lake, sessions: SessionFactory = open_session) -> None:
         self.lake = lake
@@ -159,7 +180,19 @@ class Engine(ABC):
         return self._stage(frame, folder, "0" if files == 1 else f"cast(floor(rand(0) * {files}) as int)")
 
     def _stage(self, frame: DataFrame, folder: str, file_number: str | None) -> FileSet:
-        frame = _storable(frame)
+        # A timestamp without a zone needs a table feature that many readers lack.
+        frame = _recast(frame, _of_type(frame, "timestamp_ntz"), "timestamp")
+        # A bare `null` has no type, and is stored as text. On Sail only the files tell whether it is really bare.
+        untyped = _of_type(frame, "void")
+        if untyped and not self.knows_its_types:
+            trial = self._write_files(frame, folder, file_number)
+            untyped = {field.name for field in trial.schema if field.type == pa.null()}
+            if not untyped:
+                return trial
+            self.lake.store.delete_folder(folder)
+        return self._write_files(_recast(frame, untyped, "string"), folder, file_number)
+
+    def _write_files(self, frame: DataFrame, folder: str, file_number: str | None) -> FileSet:
         schema = _delta_schema(frame)
         if file_number:
             numbered = frame.selectExpr("*", f"{file_number} as {_FILE_NUMBER}")
@@ -167,7 +200,11 @@ class Engine(ABC):
         else:
             writer = frame.write
         writer.option("compression", "snappy").parquet(self.uri(folder))
-        return self.lake.staged_files(folder, schema)
+        staged = self.lake.staged_files(folder, schema)
+        if self.knows_its_types or not staged.files:
+            return staged
+        written = pq.read_schema(staged.files[0].path, filesystem=self.lake.store.fs)
+        return FileSet(_as_written(schema, written), staged.files)
 
     def _gathered(self, frame: DataFrame, column: str) -> DataFrame:
         """The frame, arranged so that a partitioned write makes one file per value of `column`."""

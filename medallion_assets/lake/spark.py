@@ -25,6 +25,8 @@ _SESSION_SETTINGS = threading.Lock()
 
 
 class SparkEngine(Engine):
+    knows_its_types = True
+
     def __init__(self, lake: Lake, catalog: Catalog, sessions: SessionFactory = open_session) -> None:
         super().__init__(lake, sessions)
         self._catalog = catalog

@@ -24,7 +24,11 @@ def deployed(postgres, tmp_path):  # noqa: F811
     shutil.copy(REPOSITORY / "deploy/dagster.yaml", home)
     shop.environment = {
         "DAGSTER_HOME": str(home),
-        "DAGSTER_POSTGRES_URL": database.url,
+        "DAGSTER_PG_HOST": "127.0.0.1",
+        "DAGSTER_PG_PORT": str(postgres.port),
+        "DAGSTER_PG_DATABASE": database.url.rpartition("/")[2],
+        "DAGSTER_PG_USER": postgres.user,
+        "DAGSTER_PG_PASSWORD": postgres.password,
         "MEDALLION_PROJECT": str(shop.root),
     }
     return shop, database

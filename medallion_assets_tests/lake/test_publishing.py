@@ -203,3 +203,13 @@ def test_a_commit_that_slips_in_just_before_delta_spark_starts(bench, monkeypatc
     assert bench.rows().count((1, "ours")) == (rival != "publish")
     assert ((3, "theirs") in bench.rows()) == (rival != "compaction")
     assert bench.lake.snapshot(TABLE).edited == (rival == "edit")
+
+
+def test_a_union_is_stored_with_the_widest_type_of_its_branches(bench):
+    table = bench.overwrite("""
+        select 1 as amount, null as day, null as nothing, date '2024-01-01' as at, null as text
+        union all select 2.5, date '2024-01-02', null, timestamp '2024-01-02 03:00:00', 'b'
+    """)
+    first = (Decimal(1), None, None, datetime(2024, 1, 1, tzinfo=UTC), None)
+    second = (Decimal("2.5"), date(2024, 1, 2), None, datetime(2024, 1, 2, 3, tzinfo=UTC), "b")
+    assert bench.rows() == tuples(bench.engine.read(table.data).toArrow()) == [first, second]
