@@ -1,5 +1,6 @@
 """Bundled domains in a project of their own, and tables written out as text."""
 
+import re
 import shutil
 from datetime import date, datetime
 from decimal import Decimal
@@ -47,7 +48,7 @@ def _matches(value, text):
         return value == Decimal(text)
     if isinstance(value, datetime):
         return value == datetime.fromisoformat(text)
-    return (value.isoformat() if isinstance(value, date) else value) == text
+    return value == (date.fromisoformat(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text)
 
 
 def assert_table(project, table, expected, **where):

@@ -57,7 +57,8 @@ RATINGS = """
     1, BOTH,  2026-03-02, Blackjack, 100,   2,   50,  0.02,  500
     2, BOTH,  2026-03-02, Roulette,  50,    1,   40,  0.046, -100
     3, WHALE, 2026-03-01, Baccarat,  10000, 10,  100, 0.011, -5000
-    4, EDGE,  2026-03-01, Craps,     10,    0.5, 50,  0.01,  10000
+    4, EDGE,  2026-03-01, Craps,     10,    0.5, 45,  0.01,  9999.75
+    5, EDGE,  2026-03-01, Craps,     10,    0.25, 9,  0.01,  0.25
 """
 SHIFTS = """
     table_id,gaming_day,shift,game_type,dealer_id,hours_open,rounds,opening,closing,fills,credits,cash_drop,net_markers
@@ -256,10 +257,11 @@ def test_player_value(casino):
         OLD   | 545   | 500    | 5000  | SLOT      | 0   | CASUAL
         IDLE  | 0     | 0      | -     | -         | -   | CASUAL
         WHALE | -5000 | 110000 | 10000 | BACCARAT  | 0   | VIP
-        EDGE  | 10000 | 2.50   | 10    | CRAPS     | 0   | MEDIUM
+        EDGE  | 10000 | 2.48   | 10    | CRAPS     | 0   | MEDIUM
         -     | -     | -      | -     | -         | -   | UNKNOWN
     """
     assert_table(casino, PLAYERS, expected)
+    assert_table(casino, PLAYERS, "total_hands | total_wagered \n 24.75 | 247.50", player_id="EDGE")
     assert "ssn_hash" not in casino.table(PLAYERS).column_names
 
 

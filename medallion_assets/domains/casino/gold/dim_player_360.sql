@@ -2,8 +2,11 @@
 with play as (
     select
         player_id, gaming_day, 'SLOT' as game_type,
-        count(*) as spins, 0 as hands,
-        sum(wager_amount) as slot_coin_in, sum(wager_amount - payout_amount) as slot_net_win, 0 as table_house_win,
+        count(*) as spins,
+        cast(0 as decimal(12,6)) as hands,
+        sum(wager_amount) as slot_coin_in,
+        sum(wager_amount - payout_amount) as slot_net_win,
+        cast(0 as decimal(18,2)) as table_house_win,
         cast(sum(wager_amount) as decimal(24,8)) as wagered,
         cast(sum(theoretical_win) as decimal(24,8)) as theoretical_win
     from silver.slot_cleansed

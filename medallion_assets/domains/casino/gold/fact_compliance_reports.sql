@@ -44,7 +44,8 @@ near_threshold as (
 wagered as (
     select property_id, player_id, gaming_day, sum(amount) as amount
     from (
-        select property_id, player_id, gaming_day, wager_amount as amount from silver.slot_cleansed
+        select property_id, player_id, gaming_day, cast(wager_amount as decimal(24,8)) as amount
+        from silver.slot_cleansed
         union all
         select property_id, player_id, gaming_day, wagered from silver.table_ratings
     )
@@ -168,13 +169,21 @@ w2g as (
     where (reportable_amount >= min_amount and meets_odds) or withholding_type = 'REGULAR'
 ),
 
+-- The embedded engine takes a union's types from its first branch, so that branch states them.
 obligations as (
     select
         report_id, 'CTR' as report_type, property_id, gaming_day as report_date, player_id,
         total_cash_in, total_cash_out, transaction_count, transaction_ids,
-        null as sar_rule, null as first_activity_date, null as last_activity_date,
-        null as tax_year, null as game_type, null as win_amount, null as reportable_amount,
-        null as withholding_type, null as federal_withholding, null as state_withholding
+        cast(null as string) as sar_rule,
+        cast(null as date) as first_activity_date,
+        cast(null as date) as last_activity_date,
+        cast(null as int) as tax_year,
+        cast(null as string) as game_type,
+        cast(null as decimal(18,2)) as win_amount,
+        cast(null as decimal(18,2)) as reportable_amount,
+        cast(null as string) as withholding_type,
+        cast(null as decimal(18,2)) as federal_withholding,
+        cast(null as decimal(18,2)) as state_withholding
     from ctr
     union all
     select

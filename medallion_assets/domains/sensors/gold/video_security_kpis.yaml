@@ -31,7 +31,7 @@ columns:
   false_alarm_pct: False alarms as a percentage of reviewed alerts.
 checks:
   - reconcile: {column: detections, to: silver.video_analytics}
-  - reconcile: {column: alerts, to: silver.video_analytics, to_where: is_alert}
+  - reconcile: {column: alerts, to: silver.video_analytics, to_where: is_alert is true}
   - range: {column: false_alarm_pct, min: 0, max: 100}
   - sql:
       name: incidents_within_alerts_within_detections
