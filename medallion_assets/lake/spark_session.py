@@ -25,6 +25,7 @@ from medallion_assets.lake.spark_storage import PATTERN_CHARACTERS, hadoop_packa
 SPARK_RELEASE = ".".join(version("pyspark").split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_RELEASE}_2.13:{version('delta-spark')}"
 _CONNECT_PORT = 15002
+_STORE_SECRET = re.compile(r"spark\.hadoop\.fs\.(s3a|azure)\..*\b(key|secret|token)\b")
 
 REQUIRED = {
     "spark.sql.ansi.enabled": "true",
@@ -134,7 +135,14 @@ def start_session(settings: dict[str, str], sessions: SessionFactory) -> SparkSe
     # PySpark logs each failed query with the value that failed it, which may come from a restricted table.
     for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
         PySparkLogger.getLogger(name).disabled = True
-    spark = _connect(settings, sessions) if "spark.remote" in settings else _launch(settings, sessions)
+    if "spark.remote" in settings:
+        spark = _connect(settings, sessions)
+    else:
+        # What a JVM starts with stands on its command line, for every user of the machine to read.
+        secrets = {key: value for key, value in settings.items() if _STORE_SECRET.match(key)}
+        spark = _launch({key: value for key, value in settings.items() if key not in secrets}, sessions)
+        for key, value in secrets.items():
+            spark.conf.set(key.removeprefix("spark.hadoop."), value)
     if _DELTA["spark.sql.extensions"] not in (spark.conf.get("spark.sql.extensions", None) or ""):
         raise MedallionError(
             f"This Spark was started without Delta: start it with the package {DELTA_PACKAGE} and "

@@ -1,6 +1,7 @@
 """Spark's settings, and what a user is told when it cannot start."""
 
 import socket
+from unittest.mock import Mock, patch
 
 import pytest
 
@@ -8,6 +9,7 @@ from medallion_assets.errors import MedallionError, UsageError
 from medallion_assets.lake.engine import open_session
 from medallion_assets.lake.spark_session import session_settings, start_session
 from medallion_assets_tests.lake.shop import Shop
+from medallion_assets_tests.lake.stores import only_credentials
 
 
 def settings(project, text):
@@ -77,3 +79,16 @@ def test_jars_that_cannot_be_fetched_have_a_remedy(tmp_path):
     config = f"{{spark.jars.ivySettings: '{tmp_path}/ivy.xml', spark.jars.ivy: '{tmp_path}/cache'}}"
     output = " ".join(failure_of_run(tmp_path, f"{{config: {config}}}").split())
     assert "could not fetch io.delta#delta-spark" in output and "`spark.jars`" in output
+
+
+def test_a_stores_key_stays_off_the_command_line(project):
+    project.settings("lake: az://container/lake")
+    with only_credentials({"AZURE_STORAGE_ACCOUNT_NAME": "shop", "AZURE_STORAGE_ACCOUNT_KEY": "hunter2"}):
+        found = session_settings(project.catalog)
+    session = Mock()
+    session.conf.get.return_value = found["spark.sql.extensions"]
+    launcher = Mock(return_value=session)
+    with patch("shutil.which"):
+        start_session(found, launcher)
+    assert "hunter2" not in repr(launcher.call_args)
+    session.conf.set.assert_called_once_with("fs.azure.account.key.shop.dfs.core.windows.net", "hunter2")
