@@ -17,7 +17,7 @@ checks:
   - sql:
       name: category_fits_aqi
       query: select * from this where category is null or category <> aqi_category(aqi)
-  - reconcile: {where: is_in_county_file, to: silver.epa_air}
+  - reconcile: {where: is_in_county_file is true, to: silver.epa_air}
 kpis:
   County-days with AQI over 100: count(case when aqi > 100 then 1 end)
 chart: {title: Highest AQI, x: date, y: max(aqi)}

@@ -17,7 +17,11 @@ columns:
 checks:
   - range: {column: compliance_pct, min: 0, max: 100}
   - range: {name: affected_within_served, column: people_served - people_affected, min: 0}
-  - reconcile: {column: systems, where: is_latest_year, to: silver.epa_water_systems, to_where: is_active_community_system}
+  - reconcile:
+      column: systems
+      where: is_latest_year is true
+      to: silver.epa_water_systems
+      to_where: is_active_community_system is true
   - sql:
       name: violations_have_a_system
       description: These violations are left out. Load a newer SDWA_PUB_WATER_SYSTEMS.
