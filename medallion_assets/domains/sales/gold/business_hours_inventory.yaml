@@ -11,4 +11,4 @@ columns:
   recent_revenue: {type: "decimal(19,4)", description: Over the `sales_demand_days` that end on the latest order date.}
 checks:
   - range: {column: units_on_hand, min: 0}
-  - reconcile: {to: gold.dim_product, to_where: is_finished_good}
+  - reconcile: {to: gold.dim_product, to_where: is_finished_good is true}
