@@ -50,12 +50,12 @@ def find_landing(catalog: Catalog, file: Path, name: str) -> Landing:
             folder = file.parent.relative_to(url)
             others = [other.name for other in file.parent.iterdir() if other.is_file() and _parts(other)[0] != stem]
             # The widest pattern that takes in no other kind of file.
-            patterns = [f"*{extension}"] if folder.parts else []
+            patterns = ["*", f"*{extension}"] if folder.parts else []
             patterns.append(f"{stem}*{extension}")
             pattern = next((p for p in patterns if not any(fnmatch(other, p) for other in others)), file.name)
             return Landing(connection, (folder / pattern).as_posix())
     connection, url = min(urls.items(), key=lambda item: "://" in item[1])
-    return Landing(connection, f"{name}/*{extension}", None if "://" in url else Path(url, name, file.name))
+    return Landing(connection, f"{name}/*", None if "://" in url else Path(url, name, file.name))
 
 
 def draft_feed(sample: Sample, name: str, source: Source) -> str:

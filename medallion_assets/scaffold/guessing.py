@@ -163,7 +163,7 @@ def guess_key(guesses: Sequence[Guess], table: str, sequence: Guess | None) -> l
         return own[:1]
     others = [g.name for g in usable if g.name not in ids and (_is_period(g) or g in guesses[:2])]
     # In a small sample a foreign key can be unique by chance.
-    first = [g.name for g in usable if g is guesses[0] and not _is_period(g)]
+    first = [g.name for g in usable if g is guesses[0] and (g.type == "date" or not _is_period(g))]
     alone = [[name] for name in [*own, *(ids if len(rows) >= _CONVINCING_ROWS else ids[:1]), *first]]
     together = [list(names) for size in (2, 3) for names in combinations([*ids, *others[:3]], size)]
     return next((names for names in [*alone, *together] if rows and _is_unique(columns, names)), [])

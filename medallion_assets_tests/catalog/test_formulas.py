@@ -31,9 +31,9 @@ def test_a_formula_behaves_like_a_function(formulas, call, value):
 
 def test_a_formula_that_calls_itself_is_refused():
     formulas = Formulas()
-    formulas.add("again()", "again()")
+    formulas.add("ping()", "pong()")
     with pytest.raises(SqlProblem, match="calls itself"):
-        formulas.expand("again()")
+        formulas.add("pong()", "1 + ping()")
 
 
 def test_a_wrong_number_of_arguments_is_reported_on_its_line(project):

@@ -78,6 +78,7 @@ def test_types(project, header, values, kind):
         ("item_id,shop_id\n1,1\n2,1\n2,1\n", "merge", ["item_id"]),
         ("order_id,line_no,sku\n1,1,a\n1,2,b\n2,1,a\n", "merge", ["order_id", "line_no"]),
         ("store,day,sold\na,2026-01-01,1\na,2026-01-02,1\nb,2026-01-01,1\n", "merge", ["store", "day"]),
+        ("day,rate\n2026-01-01,1.5\n2026-01-02,1.5\n", "merge", ["day"]),
         ("page,browser,seconds\nhome,a,1.5\nhome,a,2.5\n", "append", []),
     ],
 )
@@ -142,7 +143,8 @@ def test_awkward_headers_get_usable_names_and_still_match(project):
 @pytest.mark.parametrize(
     ("files", "pattern"),
     [
-        (["sales/2026-01-01.csv"], "sales/*.csv"),
+        (["sales/2026-01-01.csv"], "sales/*"),
+        (["sales/2026-01-01.csv", "sales/notes.txt"], "sales/*.csv"),
         (["erp/orders_20260101.csv", "erp/orders_20260102.csv", "erp/customers.csv"], "erp/orders*.csv"),
         (["erp/orders.csv", "erp/orders_lines.csv"], "erp/orders.csv"),
     ],

@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import xlsxwriter
 
-from medallion_assets.catalog import Catalog
+from medallion_assets.catalog import Catalog, Table
 from medallion_assets.errors import MedallionError, UsageError
 from medallion_assets.lake.lake import Lake
+from medallion_assets.ops.tables import SLA_LEDGER
 from medallion_assets.records import IS_DELETED
 
 SHEET_ROWS = 1_048_575
@@ -37,24 +38,23 @@ class Sheet:
 
 
 def read_sheet(catalog: Catalog, lake: Lake, name: str, include_sensitive: bool) -> Sheet:
-    layer, _, short_name = name.lower().partition(".")
-    table = catalog.table(f"silver.{short_name}" if layer == "quarantine" else name)
-    name = f"quarantine.{table.short_name}" if layer == "quarantine" else table.name
-    if table.restricted and not include_sensitive:
+    name, table = _declaration(catalog, name.lower())
+    if table and table.restricted and not include_sensitive:
         raise UsageError(f"{name} is restricted. Add --include-sensitive if its rows may leave the lake.")
     snapshot = lake.snapshot(name)
     if snapshot is None:
         raise MedallionError(f"{name} has not been built yet.")
-    hidden = set() if include_sensitive else catalog.hidden_columns(table)
+    spec = table.spec if table else None
+    hidden = catalog.hidden_columns(table) if table and not include_sensitive else set()
     # Bronze and quarantine keep the source's own headers.
-    read_as: Callable[[str], list[str]] = getattr(table.spec, "declared_as", lambda header: [])
+    read_as: Callable[[str], list[str]] = getattr(spec, "declared_as", lambda header: [])
     withheld = [column for column in snapshot.schema.names if hidden & {n.lower() for n in (column, *read_as(column))}]
     columns = [column for column in snapshot.schema.names if column not in (*withheld, IS_DELETED)]
     dataset = ds.dataset([file.path for file in snapshot.data.files], snapshot.schema, filesystem=lake.store.fs)
     if IS_DELETED in snapshot.schema.names:
         dataset = dataset.filter(~pc.field(IS_DELETED))
     row_count = dataset.count_rows()
-    order = [n for n in getattr(table.spec, "grain", getattr(table.spec, "key", [])) if n in columns]
+    order = [n for n in getattr(spec, "grain", getattr(spec, "key", [])) if n in columns]
 
     def rows() -> Iterator[Sequence[Any]]:
         # What fits a sheet is sorted in memory. More is streamed as it is stored.
@@ -66,6 +66,19 @@ def read_sheet(catalog: Catalog, lake: Lake, name: str, include_sensitive: bool)
             yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
     return Sheet(name, columns, withheld, row_count, rows())
+
+
+def _declaration(catalog: Catalog, name: str) -> tuple[str, Table | None]:
+    """The full name, and the table whose declaration says what may be shown of it."""
+    if name == SLA_LEDGER.name:
+        return name, None
+    if name.startswith("ops."):
+        # Their messages can quote a restricted table's values.
+        raise UsageError(f"Of the ops tables, only {SLA_LEDGER.name} is exported. Use `medallion sql --format csv`.")
+    if name.startswith("quarantine."):
+        return name, catalog.table(name.replace("quarantine.", "silver.", 1))
+    table = catalog.table(name)
+    return table.name, table
 
 
 def _as_text(value: Any, zone: ZoneInfo) -> str:

@@ -1,10 +1,11 @@
 import csv
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import openpyxl
 import pytest
 
 from medallion_assets.errors import MedallionError
+from medallion_assets.ops.recording import try_to_record
 from medallion_assets.reporting.exports import spreadsheets
 from medallion_assets.reporting.exports.spreadsheets import Sheet, write_xlsx
 
@@ -41,6 +42,19 @@ def test_quarantined_rows_can_be_handed_back(export, tmp_path):
     export("csv", "quarantine.sales", "-o", tmp_path / "a.csv")
     (row,) = read_csv(tmp_path / "a.csv")[1:]
     assert row[:3] == ["4", "'@bad", "ten"] and "amount is not a valid" in row[-1]
+
+
+def test_the_ledger_is_the_one_ops_table_that_is_exported(export, star, tmp_path):
+    for moment in (datetime.now(UTC), datetime.now(UTC) + timedelta(days=2)):
+        try_to_record(star.catalog, star.lake, moment)
+    assert export("csv", "ops.sla_ledger", "-o", tmp_path / "a.csv").exit_code == 0
+    assert {row[0] for row in read_csv(tmp_path / "a.csv")[1:]} == {
+        "gold.days",
+        "gold.fact",
+        "gold.notes",
+        "gold.secrets",
+    }
+    assert export("csv", "ops.builds").exit_code == 2
 
 
 def test_sensitive_columns_and_restricted_tables_leave_only_when_asked(export, tmp_path):

@@ -1,2 +1,2 @@
-description: A small example. Delete this folder, its landing files and its test once you have tables of your own.
+description: A small example. Rename this folder, and replace its tables with your own.
 owner: Data Team
