@@ -59,6 +59,8 @@ class Batch(Record):
     modified_at: datetime
     size: int = 0
     content_hash: str = ""
+    # The decimal mark with which a workbook's or JSON file's numbers were turned into text.
+    number_mark: str | None = None
     # How each sensitive column was treated before it was stored.
     protected: dict[str, str] = {}
 

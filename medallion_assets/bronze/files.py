@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from medallion_assets.bronze.landing import LandedFile, Landing, in_delivery_order, is_loaded
 from medallion_assets.bronze.load import Load
-from medallion_assets.bronze.readers import UnreadableFile, read_file
+from medallion_assets.bronze.readers import UnreadableFile, number_mark, read_file
 from medallion_assets.bronze.sensitive import WITHHELD
 from medallion_assets.bronze.spark_reading import open_natively
 from medallion_assets.bronze.staging import SourceProblem, Withdrawn
@@ -116,7 +116,10 @@ class _FileLoad:
         native = open_natively(self.load.workspace, landing, file, feed)
         batch = staging.add_staged(landing.source, file.path, native.schema, native.stage) if native else None
         batch = batch or staging.add(landing.source, file.path, self._chunks(landing, file))
-        staging.amend(size=file.size, modified_at=file.modified_at, content_hash=content_hash)
+        mark = number_mark(
+            landing.filesystem, file.path, feed, landing.source, self.load.workspace.catalog.project.limits
+        )
+        staging.amend(size=file.size, modified_at=file.modified_at, content_hash=content_hash, number_mark=mark)
         if not batch.rows or feed.key or feed.takes_full_extracts:
             return
         if previous and previous.rows:

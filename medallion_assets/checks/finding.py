@@ -26,7 +26,8 @@ def figure(value: Any) -> str:
 
 
 def condition(workspace: Workspace, sql: str | None) -> str:
-    return f"({workspace.resolve(sql)})" if sql else "true"
+    # Spark reads `from t where (flag)` as an alias with a list of columns.
+    return f"(true and ({workspace.resolve(sql)}))" if sql else "true"
 
 
 def rows_in_scope(workspace: Workspace, view: str, check: RowCheck) -> str:

@@ -1,5 +1,6 @@
 """Finds the periods that a table's inputs have touched since it was published, by comparing their versions."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from medallion_assets.catalog import ModelTable, sql_text
-from medallion_assets.catalog.model import UNKNOWN_KEY, Follow
+from medallion_assets.catalog.model import UNKNOWN_KEY, Follow, Incremental
 from medallion_assets.errors import MedallionError
 from medallion_assets.gold.star import lookup_columns
 from medallion_assets.lake.snapshot import FileSet, Snapshot
@@ -47,7 +48,7 @@ def touched_periods(workspace: Workspace, table: ModelTable, current: Snapshot, 
     ]
     for name in changed:
         if follow := incremental.follows.get(name):
-            rows = _changed_rows(workspace, differences[name])
+            rows = _changed_rows(workspace, differences[name], _words_used(workspace, table, incremental))
             if follow.via:
                 rows = _rows_via(workspace, rows, follow, differences.get(follow.via))
             queries += [_period_query(workspace, name, rows, period, period_type) for period in follow.period]
@@ -85,12 +86,25 @@ def _difference(workspace: Workspace, current: Snapshot, name: str) -> _Differen
     return _Difference(removed, new.data.without(old.data.files))
 
 
-def _changed_rows(workspace: Workspace, difference: _Difference) -> DataFrame:
+def _words_used(workspace: Workspace, table: ModelTable, incremental: Incremental) -> set[str] | None:
+    """Every name that could be a column the table reads. None where it may read them all."""
+    if table.sql is None or sql_text.reads_unnamed_columns(table.sql):
+        return None
+    follows = [sql for f in incremental.follows.values() for sql in (*f.period, *f.using, *f.using.values())]
+    text = " ".join([table.sql, *map(workspace.catalog.formulas.expand, follows)])
+    return set(re.findall(r"\w+", text.lower()))
+
+
+def _changed_rows(workspace: Workspace, difference: _Difference, words: set[str] | None) -> DataFrame:
     """Each changed row as it was and as it is. A deleted row appears as it was."""
-    before, after = workspace.live(difference.removed), workspace.live(difference.added)
+    names = difference.added.schema.names
+    used = [n for n in names if words is None or n.lower() in words or not n.isidentifier()] or names
+    before, after = (
+        workspace.live(files).select(*map(quoted, used)) for files in (difference.removed, difference.added)
+    )
     if not difference.removed.files or any(pa.types.is_nested(field.type) for field in difference.added.schema):
         return before.unionByName(after)
-    columns = column_list(after.columns)
+    columns = column_list(used)
     both = f"select *, -1 as _side from {workspace.view(before)} union all select *, 1 from {workspace.view(after)}"
     return workspace.sql(f"select {columns} from ({both}) group by {columns} having sum(_side) <> 0")
 

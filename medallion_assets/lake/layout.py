@@ -14,7 +14,7 @@ from medallion_assets.lake.snapshot import DataFile, FileSet, Snapshot
 from medallion_assets.lake.sql import literal, quoted
 from medallion_assets.lake.store import Store
 
-ROWS_PER_FILE = 200_000
+ROWS_PER_FILE = 100_000
 _MAX_FILES_PER_WRITE = 256
 _MAX_KEYS_TO_SORT = 2_000_000
 _SPARK_TEXT_PREFIX = 32

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from medallion_assets.catalog.feed import KeyedFeed, Scd2Feed, Source
+from medallion_assets.errors import MedallionError
 from medallion_assets.lake.layout import ROWS_PER_FILE, Split, is_aside
 from medallion_assets.lake.snapshot import DataFile, FileSet, Snapshot
 from medallion_assets.lake.sql import is_among, literal, quoted
@@ -40,6 +41,12 @@ def classify(workspace: Workspace, columns: ColumnMap, bronze: Snapshot, batches
     by_conventions: dict[Conventions, list[Batch]] = {}
     for batch in batches:
         conventions = _conventions(workspace, columns, sources.get(batch.source, feed.sources[0]))
+        if batch.rows and batch.number_mark not in (None, conventions.decimal or "."):
+            raise MedallionError(
+                f"The numbers of {batch.path} were stored with `{batch.number_mark}` as their decimal mark, and would "
+                f"be misread now that `decimal` has changed. Delete {workspace.lake.location(bronze.name)} to read "
+                "the landed files again, or change `decimal` back."
+            )
         by_conventions.setdefault(conventions, []).append(batch)
     parts = [
         _Classifier(workspace, columns, bronze, members, conventions).run()

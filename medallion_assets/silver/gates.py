@@ -49,7 +49,7 @@ def quarantine_check(delivery: Delivery, new: Sequence[Batch], judged: Sequence[
     )
     files = list(dict.fromkeys(batch.path for batch in new if delivery.count("bad", [batch.id])))
     why = " | ".join(f"{row['n']:,}: {row['reason']}" for row in reasons)
-    message = f"{bad:,} of {total:,} rows from {_some(files, 3)} are in {table} ({why})."
+    message = f"{bad:,} of {total:,} rows are in {table} ({why}). They came from {_some(files, 3)}."
     if blocking:
         message += f" That is too many, so nothing was loaded. {_WAY_OUT}"
     return CheckResult(name="quarantine", passed=False, blocking=blocking, message=message, **figures)

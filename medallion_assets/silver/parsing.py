@@ -53,7 +53,7 @@ def as_text(origin: Origin, decimal: str | None = None) -> str:
     text = f"cast({column} as string)"
     if pa.types.is_floating(kind):
         # Whole numbers turn into floats in many exports, and `12.0` must still be the id `12`.
-        is_whole = f"abs({column}) < 1e15 and {column} % 1 = 0"
+        is_whole = f"abs({column}) < 1e15 and round({column}) = {column}"
         whole = f"cast(try_cast({column} as bigint) as string)"
         text = f"case when {is_whole} then {whole} when not isnan({column}) then {text} end"
     is_fractional = pa.types.is_floating(kind) or pa.types.is_decimal(kind)

@@ -121,6 +121,16 @@ def test_only_touched_periods_are_replaced(shop):
     assert sorted(row[0].day for row in before & set(shop.rows("gold.daily"))) == [2, 6, 7]
 
 
+def test_a_change_in_a_column_that_is_not_read_replaces_nothing(shop):
+    shop.gold("daily", FOLLOWS + "}", DAILY)
+    shop.gold("copy", FOLLOWS + "}", "select * from silver.orders")
+    deliver(shop, 1, "1,2026-01-01,10,1,U")
+    shop.build()
+    deliver(shop, 2, "1,2026-01-01,10,2,U")
+    assert "no period" in shop.build()["gold.daily"].message
+    assert shop.rows("gold.copy", "version") == [(2,)]
+
+
 def test_a_full_build_says_why(shop):
     shop.feed("rates", "load: replace\ncolumns: {rate: int}")
     sql = "select day, sum(amount * rate) as total from silver.orders cross join silver.rates group by day"

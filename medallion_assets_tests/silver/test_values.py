@@ -2,6 +2,7 @@
 
 import csv
 import io
+import shutil
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -156,3 +157,15 @@ def test_typed_sources_are_converted_as_strictly_as_text(project):
         ("15", 4, Decimal("2.50"), date(2026, 3, 5)),
     ]
     assert project.rows("quarantine.typed", "id") == [(13.0,), (14.0,)]
+
+
+def test_json_numbers_are_not_misread_after_decimal_changes(project):
+    declaration = 'source: {connection: landing, path: "prices/*"%s}\nload: append\ncolumns: {price: "decimal(9,3)"}'
+    project.feed("prices", declaration % "")
+    project.land("prices/1.jsonl", '{"price": 1.234}\n')
+    project.build()
+    project.feed("prices", declaration % ', decimal: ","')
+    assert "would be misread" in project.run()["silver.prices"].message
+    shutil.rmtree(project.lake.location("bronze.prices"))
+    project.build()
+    assert project.rows("silver.prices") == [(Decimal("1.234"),)]

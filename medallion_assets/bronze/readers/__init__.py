@@ -13,7 +13,7 @@ from medallion_assets.bronze.readers.workbook import read_workbook
 from medallion_assets.catalog.feed import Feed, Source
 from medallion_assets.catalog.project import Limits
 
-__all__ = ["UnreadableFile", "read_file"]
+__all__ = ["UnreadableFile", "number_mark", "read_file"]
 
 READERS = {
     "csv": read_delimited,
@@ -23,6 +23,12 @@ READERS = {
     "parquet": read_parquet,
     "xlsx": read_workbook,
 }
+
+
+def number_mark(filesystem: pyarrow.fs.FileSystem, path: str, feed: Feed, source: Source, limits: Limits) -> str | None:
+    """The decimal mark that `read_file` gives this file's numbers. None if it leaves them as they are."""
+    has_numbers = READERS[Delivery(filesystem, path, feed, source, limits).format] in (read_json, read_workbook)
+    return (source.decimal or ".") if has_numbers else None
 
 
 def read_file(
