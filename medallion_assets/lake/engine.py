@@ -2,9 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -157,6 +158,10 @@ class Engine(ABC):
                 columns, target_size=target_bytes, commit_properties=commit_properties(state)
             ),
         )
+
+    def sql(self, query: str, values: Mapping[str, Any]) -> DataFrame:
+        """A query with its `:name` parameters bound."""
+        return self.spark.sql(query, args=dict(values)) if values else self.spark.sql(query)
 
     def uri(self, path: str) -> str:
         return self.lake.store.uri(path)

@@ -177,7 +177,7 @@ class Lake:
     def reopen(self, base: Snapshot) -> DeltaTable:
         """A handle to commit through, since a commit moves its handle on and `base` must stay pinned."""
         delta = DeltaTable(self.location(base.name), base.version, self.store.options)
-        if delta.metadata().id != base.table_id:
+        if str(delta.metadata().id) != base.table_id:
             raise conflict(base.name)
         return delta
 

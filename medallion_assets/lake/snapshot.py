@@ -85,7 +85,7 @@ class Snapshot:
 
     @cached_property
     def table_id(self) -> str:
-        return self.delta.metadata().id
+        return str(self.delta.metadata().id)
 
     @cached_property
     def schema(self) -> pa.Schema:

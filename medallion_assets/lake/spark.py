@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -14,6 +15,7 @@ from medallion_assets.errors import MedallionError
 from medallion_assets.lake.engine import Change, Engine, Overwrite, Replace, SessionFactory, open_session
 from medallion_assets.lake.lake import TABLE_PROPERTIES, Lake, conflict, next_state, require_fit, state_text
 from medallion_assets.lake.snapshot import APP_ID, Snapshot, folder_of
+from medallion_assets.lake.spark_parameters import with_values
 from medallion_assets.lake.spark_session import session_settings, start_session
 from medallion_assets.lake.spark_storage import hadoop_url
 from medallion_assets.lake.sql import column_list, literal, quoted
@@ -44,6 +46,9 @@ class SparkEngine(Engine):
     def close(self) -> None:
         if spark := self.__dict__.pop("spark", None):
             spark.stop()
+
+    def sql(self, query: str, values: Mapping[str, Any]) -> DataFrame:
+        return self.spark.sql(with_values(query, values) if values else query)
 
     def uri(self, path: str) -> str:
         return hadoop_url(self.lake.store.location(path))

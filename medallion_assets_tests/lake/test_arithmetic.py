@@ -1,6 +1,6 @@
 """The forms of SQL that the docs promise give one answer on both engines."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pytest
@@ -39,9 +39,22 @@ def test_small_integers_do_not_wrap(bench):
     assert tuples(widened(bench.engine.read(table.data)).selectExpr("n + n as total").toArrow()) == [(4_000_000_000,)]
 
 
-def test_a_parameter_stays_a_value(bench):
-    text = "x' or '1'='1 ${env:HOME}"
-    assert tuples(bench.engine.spark.sql("select :text as t", args={"text": text}).toArrow()) == [(text,)]
+def test_a_parameter_stays_a_value_of_its_type(bench):
+    values = {
+        "text": "x' or '1'='1 \\' ${env:HOME} :day",
+        "day": date(2024, 2, 29),
+        "date": -3,
+        "rate": Decimal("5"),
+        "at": datetime(2024, 1, 1, 5, tzinfo=UTC),
+        "list": ["a", "b"],
+    }
+    query = """
+        select :text as a, :day as b, 1-:date as c, :rate as d, :at as e, :list as f, -- not :text, isn't it
+            ':text' as g, cast(null as struct<x:date>) as h
+    """
+    [row] = tuples(bench.engine.sql(query, values).toArrow())
+    assert row == (*(values | {"date": 4}).values(), ":text", None)
+    assert isinstance(row[3], Decimal)
 
 
 def test_text_that_looks_like_a_spark_variable_stays_text(bench):
