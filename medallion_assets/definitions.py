@@ -1,6 +1,6 @@
 """The code location: MEDALLION_PROJECT, else the current folder if it is a project, else the bundled one."""
 
-from medallion_assets import build_definitions
 from medallion_assets.catalog import find_project
+from medallion_assets.orchestration.definitions import code_location
 
-defs = build_definitions(find_project())
+defs = code_location(find_project())

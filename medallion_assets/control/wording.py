@@ -38,4 +38,5 @@ def failure(table: Table, attempt: Attempt) -> str:
     }.get(attempt.status, "failed")
     # This text travels to alerts and into other tables' verdicts, and an error can quote a value.
     detail = "the table is restricted, so see ops.builds for the error" if table.restricted else attempt.message
+    detail = detail.removeprefix(f"{blocking}: ")
     return sentence(f"{table.name} {what}: {detail}" if detail else f"{table.name} {what}")

@@ -18,3 +18,8 @@ def project_definitions(project_dir: str | Path) -> dg.Definitions:
         return dg.Definitions()
     parts = (lake_definitions, automation_definitions, maintenance_definitions, report_definitions, demo_definitions)
     return dg.Definitions.merge(*(part(catalog) for part in parts))
+
+
+def code_location(project_dir: str | Path) -> dg.Definitions:
+    """With nothing to merge into, the UI's own runs can skip a process per step too."""
+    return dg.Definitions.merge(project_definitions(project_dir), dg.Definitions(executor=dg.in_process_executor))

@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import pandas as pd
+import pyarrow.compute as pc
 from dagster import (
     AssetCheckExecutionContext,
     AssetCheckResult,
     AssetChecksDefinition,
     AssetCheckSpec,
+    ResourceDefinition,
     multi_asset_check,
 )
 from dagster_deltalake import DeltaTableResource, LocalConfig
@@ -35,7 +37,7 @@ _TRACK_RECORD = timedelta(days=7)
 
 
 class OpsTableResource(DeltaTableResource):
-    """A table under ops/. Credentials are read when it loads, since Dagster's UI shows a resource's config."""
+    """A table under ops/. Credentials are read when it loads, so that Dagster never holds them."""
 
     def load(self) -> DeltaTable:
         if is_remote(self.url):
@@ -43,10 +45,13 @@ class OpsTableResource(DeltaTableResource):
         return super().load()
 
 
-def ops_resources(catalog: Catalog) -> dict[str, OpsTableResource]:
-    lake = catalog.locate(catalog.project.lake)
+def ops_resources(catalog: Catalog) -> dict[str, ResourceDefinition]:
+    """Without config, since the Launchpad drops an empty `storage_options` and then demands it."""
+    lake = Lake.of(catalog)
     return {
-        key: OpsTableResource(url=f"{lake}/{table.name.replace('.', '/')}", storage_options=LocalConfig())
+        key: ResourceDefinition.hardcoded_resource(
+            OpsTableResource(url=lake.location(table.name), storage_options=LocalConfig())
+        )
         for key, table in OPS_RESOURCES.items()
     }
 
@@ -96,6 +101,6 @@ def _frame(
     resource: DeltaTableResource, table: OpsTable, columns: list[str], time: str, since: datetime
 ) -> pd.DataFrame:
     try:
-        return resource.load().to_pandas(columns=columns, filters=[(time, ">=", since)])
+        return resource.load().to_pyarrow_dataset().to_table(columns, filter=pc.field(time) >= since).to_pandas()
     except TableNotFoundError:
         return table.schema.empty_table().select(columns).to_pandas()

@@ -8,6 +8,7 @@ import dagster as dg
 
 from medallion_assets.catalog import BronzeTable, Catalog, ModelTable, SilverTable, StepTable, Table
 from medallion_assets.catalog.values import describe_duration
+from medallion_assets.catalog.yaml_file import read_text
 from medallion_assets.orchestration.freshness import freshness_policy
 
 
@@ -40,8 +41,8 @@ def _description(table: Table) -> str:
     if isinstance(table, BronzeTable):
         origins = ", ".join(f"`{s.path or s.table or 'a query'}` on {s.connection}" for s in table.spec.sources)
         return f"What arrived for {table.short_name}, untouched: {origins}."
-    if isinstance(table, ModelTable) and table.sql:
-        return f"{table.spec.description}\n\n```sql\n{table.sql}\n```"
+    if isinstance(table, ModelTable) and table.sql and table.code_path:
+        return f"{table.spec.description}\n\n```sql\n{read_text(table.code_path).strip()}\n```"
     return table.spec.description
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from medallion_assets_tests.browser import chromium
 
-PATIENCE_SECONDS = 240
+PATIENCE_SECONDS = 120
 
 
 @contextmanager
@@ -67,3 +67,8 @@ def test_a_domain_is_materialized_from_the_ui(project, tmp_path):
         page.get_by_text("delta_version").first.wait_for()
         page.goto("/assets/gold/total?view=checks")
         page.get_by_text("not_null_total").first.wait_for()
+
+        page.get_by_role("button", name="Materialize").first.click(modifiers=["Shift"])
+        page.get_by_text("full_refresh").first.wait_for()
+        page.get_by_text("No errors").wait_for()
+        assert page.get_by_role("dialog").get_by_role("button", name="Materialize").is_enabled()

@@ -1,4 +1,3 @@
-import shutil
 from datetime import timedelta
 
 import pytest
@@ -9,6 +8,7 @@ from medallion_assets.records import now
 from medallion_assets.reporting.report import write_report
 from medallion_assets.reporting.report.headlines import read_headlines
 from medallion_assets.reporting.report.health import Tally, read_health
+from medallion_assets_tests.browser import chromium
 from medallion_assets_tests.support import Project
 
 MARKUP = "<b>x</b></script><i>"
@@ -85,14 +85,10 @@ def test_a_project_that_never_ran_does_not_look_healthy(project):
 @pytest.mark.browser
 @pytest.mark.parametrize("width", [1280, 360])
 def test_the_page_works_offline_and_text_stays_text(shop, width):
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import expect
 
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed")
     path = write_report(shop.catalog, engine_of(shop), now())
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=[*quiet, "--no-first-run"])
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": width, "height": 740}, offline=True)
         requests, errors = [], []
         page.on("request", lambda request: requests.append(request.url))
