@@ -1,7 +1,7 @@
 """The compliance cases that the work list must find, and near misses that it must not. Ids say which is which."""
 
 from datetime import date, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -78,7 +78,7 @@ def _transactions(now: datetime, cases: tuple[_Transaction, ...], prefix: str) -
 
 def rows(now: datetime) -> dict[str, pd.DataFrame]:
     """By feed."""
-    common = {"property_id": EAST.id, "updated_at": now}
+    common: dict[str, Any] = {"property_id": EAST.id, "updated_at": now}
     wins = pd.DataFrame(_WINS, columns=["player_id", "game_type", "win_amount", "wager"])
     rating = {"rating_id": "PLANTED-1", "player_id": "MISS_REAL_PLAY", "gaming_day": _day(now, 2)}
     play = {"game_type": "BLACKJACK", "avg_bet": 100, "hours": 4, "hands_per_hour": 70, "house_edge": 0.01}

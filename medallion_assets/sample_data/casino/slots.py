@@ -45,7 +45,7 @@ def spins(
     moments = quarters[seats[session] // len(machines)] + seconds(position * _SECONDS_PER_SPIN)
     players = regulars(random, cards, count)
     players[random.random(count) < 0.3] = None
-    wagers = np.round(machine.denomination * machine.denomination.map(_CREDITS_PER_SPIN), 2).to_numpy()
+    wagers = (machine.denomination * machine.denomination.map(_CREDITS_PER_SPIN)).round(2).to_numpy()
     return pd.DataFrame(
         {
             "property_id": site.id,

@@ -16,8 +16,6 @@ from medallion_assets_tests.domains.worked_examples import (
 )
 from medallion_assets_tests.support import check
 
-pytestmark = pytest.mark.engines
-
 LIST = "gold.fact_compliance_reports"
 AS_OF = date(2026, 3, 18)
 HEADER = "property_id, transaction_id, player_id, timestamp, txn_type, direction, tender, amount, is_void"

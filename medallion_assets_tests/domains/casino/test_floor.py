@@ -7,8 +7,6 @@ import pytest
 from medallion_assets_tests.domains.worked_examples import assert_table, bundled, failed_checks, land
 from medallion_assets_tests.support import check
 
-pytestmark = pytest.mark.engines
-
 SLOTS, PLAYERS = "gold.fact_slot_performance", "gold.dim_player_360"
 MACHINES = """
     property_id, machine_id, manufacturer, denomination, floor_location, par_hold_pct, updated_at

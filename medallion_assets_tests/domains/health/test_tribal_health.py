@@ -4,8 +4,6 @@ import pytest
 
 from medallion_assets_tests.domains.worked_examples import assert_table, bundled, failed_checks, land, rewrite
 
-pytestmark = pytest.mark.engines
-
 GOLD, COUNTS = "gold.tribal_health_360", "silver.tribal_health_counts"
 
 

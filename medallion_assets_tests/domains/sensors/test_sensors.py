@@ -5,8 +5,6 @@ import pytest
 from medallion_assets_tests.domains.worked_examples import assert_table, bundled, failed_checks, land
 from medallion_assets_tests.support import check
 
-pytestmark = pytest.mark.engines
-
 VIDEO, MOVEMENT, PLACES = "gold.video_security_kpis", "gold.movement_analytics", "gold.geolocation_insights"
 DETECTION = "detection_id, camera_id, zone, timestamp, track_id, event_type, is_alert, acknowledged_at, review_result"
 DETECTIONS = f"""{DETECTION}
