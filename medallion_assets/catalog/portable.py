@@ -171,7 +171,7 @@ class _Rewriter:
         return self.sql[: self.tokens[0].start] + self.text((0, len(self.tokens))) + self.sql[self.tokens[-1].end + 1 :]
 
     def text(self, span: Span) -> str:
-        pieces, (index, end) = [], span
+        pieces, (index, end) = list[str](), span
         while index < end:
             if pieces:
                 pieces.append(self.sql[self.tokens[index - 1].end + 1 : self.tokens[index].start])

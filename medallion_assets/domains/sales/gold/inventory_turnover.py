@@ -25,7 +25,7 @@ def transform(inputs: Mapping[str, DataFrame], parameters: Mapping[str, Any]) ->
 
     units_sold, units_on_hand = F.coalesce("units_sold", F.lit(0)), F.coalesce("units_on_hand", F.lit(0))
     # A sold product whose cost is not known keeps a null here: zero would read as a turnover of zero.
-    cost_of_goods_sold = F.when(units_sold == 0, 0).otherwise(F.col("cost_of_goods_sold"))
+    cost_of_goods_sold = F.when(units_sold != 0, F.col("cost_of_goods_sold")).otherwise(0)
     inventory_value = units_on_hand.cast("decimal(12,0)") * F.col("standard_cost")
     return (
         stock.join(sold, "product_id", "full")
