@@ -82,7 +82,7 @@ def _monitors(random: np.random.Generator, days: pd.DatetimeIndex) -> pd.DataFra
 
 
 def _releases(random: np.random.Generator, year: int, facilities: int) -> str:
-    rows = []
+    rows: list[dict[str, object]] = []
     for number in range(facilities):
         for chemical, compound, carcinogen, unit in _CHEMICALS[: 1 + number % len(_CHEMICALS)]:
             form = "A" if unit == "Pounds" and random.random() < 0.1 else "R"
