@@ -2,11 +2,13 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PACKAGES := --quiet --constraint constraints.txt --editable ".[dev]"
+SPARK_TESTS := $(BIN)/pytest --engine spark
+LAKE_TESTS := medallion_assets_tests/lake
 SLOW := slow or spark or database or storage or browser
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: help demo ui test test-slow test-spark lint bench faults constraints
+.PHONY: help demo ui test test-slow test-spark test-spark-parity test-spark-behaviour lint bench faults constraints
 
 help:
 	@echo "demo ui test test-slow test-spark lint bench faults constraints"
@@ -30,8 +32,17 @@ test: $(VENV)/installed
 test-slow: $(VENV)/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "($(SLOW)) and not spark"
 
+# The first command fetches Delta's jars, which two processes must not do at once. The flags suit small data.
+test-spark: export JAVA_TOOL_OPTIONS := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
 test-spark: $(VENV)/installed
-	JAVA_TOOL_OPTIONS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC" $(BIN)/pytest -m "spark or engines" --engine spark
+	$(SPARK_TESTS) $(LAKE_TESTS)/test_arithmetic.py
+	$(MAKE) --jobs 2 --output-sync test-spark-parity test-spark-behaviour
+
+test-spark-parity:
+	$(SPARK_TESTS) $(LAKE_TESTS)/test_parity.py
+
+test-spark-behaviour:
+	$(SPARK_TESTS) -m "spark or engines" --ignore $(LAKE_TESTS)/test_parity.py --ignore $(LAKE_TESTS)/test_arithmetic.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

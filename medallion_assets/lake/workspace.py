@@ -117,7 +117,7 @@ class Workspace:
         values = {
             name: value for name, value in self.parameters.items() if f":{name}" in query and not _is_table(value)
         }
-        return self.spark.sql(query, args=values) if values else self.spark.sql(query)
+        return self.engine.sql(query, values)
 
     def resolve(self, sql: str) -> str:
         """A user's query or expression with formulas expanded and tables pointed at their pinned views."""

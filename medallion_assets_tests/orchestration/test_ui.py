@@ -71,4 +71,5 @@ def test_a_domain_is_materialized_from_the_ui(project, tmp_path):
         page.get_by_role("button", name="Materialize").first.click(modifiers=["Shift"])
         page.get_by_text("full_refresh").first.wait_for()
         page.get_by_text("No errors").wait_for()
-        assert page.get_by_role("dialog").get_by_role("button", name="Materialize").is_enabled()
+        page.get_by_role("dialog").get_by_role("button", name="Materialize").click()
+        page.get_by_text(re.compile("Launched run")).first.wait_for()
