@@ -226,6 +226,10 @@ class _Load:
         for extract in timeline.late if timeline else ():
             if new_ids & set(extract.batch_ids):
                 yield f"{extract.name} is older than an extract that came before it, so it was placed in the past."
+        newly_set_aside = self._set_aside() - set(self.progress.set_aside_batches)
+        for batch in new:
+            if batch.id in newly_set_aside:
+                yield f"The {batch.rows:,} rows of {batch.path} that were blocked gave way to a later delivery."
         if not timeline and not self.feed.key and all(source.path for source in self.feed.sources):
             earlier = self._is_redelivered() - self._set_aside()
             paths = {batch.path for batch in self.batches if batch.id in earlier} & {batch.path for batch in new}

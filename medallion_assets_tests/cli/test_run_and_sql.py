@@ -105,3 +105,16 @@ def test_an_unreadable_file_fails_the_run_and_holds_nothing(project):
     result = medallion(project, "run", "total")
     assert result.exit_code == 1 and "sales/broken.parquet" in result.stdout
     assert project.rows("gold.total") == [(5,)]
+
+
+@pytest.mark.slow
+def test_the_memory_limit_makes_an_aggregate_spill_and_a_join_fail_clearly(project):
+    project.settings("embedded: {memory_limit_mb: 100}")
+    wide = "select id, repeat(md5(cast(id as string)), 4) as text from range(1500000)"
+    project.gold(
+        "grouped", "description: x", f"select count(*) as n from (select text, count(*) from ({wide}) group by text)"
+    )
+    project.gold("joined", "description: x", f"select count(*) as n from ({wide}) a join ({wide}) b on a.text = b.text")
+    result = project.cli("run")
+    assert project.rows("gold.grouped") == [(1_500_000,)]
+    assert result.returncode == 1 and "gold.joined: The engine reached its memory limit" in result.stdout

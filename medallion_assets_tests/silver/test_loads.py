@@ -100,7 +100,7 @@ def test_a_blocked_keyless_file_that_is_sent_again_is_not_doubled(project):
     project.land("orders/1.csv", good_and_bad(5, 20))
     assert project.run()["silver.orders"].status == "blocked"
     project.land("orders/1.csv", good_and_bad(25, 0))
-    project.build()
+    assert "gave way" in check(project.build()["silver.orders"], "deliveries").message
     assert project.table("silver.orders").num_rows == 25
     project.build(full_refresh=True)
     assert project.table("silver.orders").num_rows == 25

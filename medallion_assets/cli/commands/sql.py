@@ -1,3 +1,4 @@
+import sys
 from contextlib import closing
 
 import click
@@ -32,7 +33,7 @@ def command(query: str, form: str, version: int | None) -> None:
     lake = Lake.of(catalog)
     if lake.store.url == str(catalog.base / DEMO_FOLDER / "lake"):
         click.echo("Reading the demo's sample data. Set MEDALLION_LANDING as for `run` to read your own.", err=True)
-    text = click.get_text_stream("stdin").read() if query == "-" else query
+    text = sys.stdin.read() if query == "-" else query
     with closing(open_engine(catalog, lake)) as engine:
         try:
             frame = query_lake(catalog, engine, text, version)

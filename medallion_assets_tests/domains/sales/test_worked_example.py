@@ -1,6 +1,5 @@
 """Eight orders in, every gold table out. The expected rows were worked out from the orders, without the SQL."""
 
-# ruff: noqa: E501
 import pytest
 
 from medallion_assets_tests.domains.sales.sales_project import (
