@@ -7,8 +7,6 @@ import pytest
 from medallion_assets_tests.domains.federal.agencies import accounting, federal, lines
 from medallion_assets_tests.domains.worked_examples import assert_table
 
-pytestmark = pytest.mark.engines
-
 
 def site(number, series, flows):
     header = f"agency_cd\tsite_no\tdatetime\t{series}_00060_00003\t{series}_00060_00003_cd"

@@ -5,8 +5,6 @@ import pytest
 from medallion_assets_tests.domains.federal.agencies import accounting, federal, lines
 from medallion_assets_tests.domains.worked_examples import assert_table, failed_checks
 
-pytestmark = pytest.mark.engines
-
 GOLD = "gold.dot_faa_analytics"
 
 

@@ -8,8 +8,6 @@ import pytest
 from medallion_assets_tests.domains.federal.agencies import accounting, federal, lines
 from medallion_assets_tests.domains.worked_examples import assert_table, failed_checks
 
-pytestmark = pytest.mark.engines
-
 MONITORS = "State Code,County Code,Site Num,Parameter Code,POC,Date Local,Arithmetic Mean,1st Max Value,AQI"
 TRI = ["YEAR", "TRIFD", "FACILITY NAME", "ST", "DOC_CTRL_NUM", "CHEMICAL", "CARCINOGEN", "FORM TYPE", "UNIT OF MEASURE"]
 TRI += ["ON-SITE RELEASE TOTAL", "OFF-SITE RELEASE TOTAL", "TOTAL RELEASES"]

@@ -8,8 +8,6 @@ import pytest
 from medallion_assets_tests.domains.federal.agencies import accounting, federal, lines
 from medallion_assets_tests.domains.worked_examples import assert_table, failed_checks
 
-pytestmark = pytest.mark.engines
-
 STORMS = (
     "EVENT_ID,EPISODE_ID,BEGIN_YEARMONTH,BEGIN_DAY,STATE,EVENT_TYPE,DEATHS_DIRECT,DEATHS_INDIRECT,INJURIES_DIRECT,"
     "INJURIES_INDIRECT,DAMAGE_PROPERTY,DAMAGE_CROPS"

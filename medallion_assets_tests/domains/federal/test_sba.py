@@ -5,8 +5,6 @@ import pytest
 from medallion_assets_tests.domains.federal.agencies import accounting, federal, lines
 from medallion_assets_tests.domains.worked_examples import assert_table, failed_checks
 
-pytestmark = pytest.mark.engines
-
 FOIA = (
     "borrname,borrstreet,bankname,grossapproval,sbaguaranteedapproval,approvalfy,naicscode,projectstate,loanstatus,"
     "grosschargeoffamount,jobssupported"

@@ -7,8 +7,6 @@ import pytest
 from medallion_assets_tests.domains.federal.agencies import accounting, federal, lines
 from medallion_assets_tests.domains.worked_examples import assert_table, failed_checks
 
-pytestmark = pytest.mark.engines
-
 HEADER = "Program,Year,Period,Geo Level,State,Commodity,Data Item,Domain,Value"
 CORN_ACRES, CORN_BUSHELS = "CORN, GRAIN - ACRES HARVESTED", "CORN, GRAIN - PRODUCTION, MEASURED IN BU"
 CORN_YIELD = "CORN, GRAIN - YIELD, MEASURED IN BU / ACRE"

@@ -33,7 +33,6 @@ def test_sample_files_fill_every_table_and_pass_every_check(tmp_path, pytestconf
 
 
 @pytest.mark.slow
-@pytest.mark.engines
 def test_absent_feeds_give_empty_tables_and_notes(tmp_path, pytestconfig):
     project = federal(tmp_path, pytestconfig, *DOMAINS)
     (tmp_path / "landing").mkdir()
