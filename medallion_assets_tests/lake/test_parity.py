@@ -20,16 +20,13 @@ def test_a_bundled_domain_has_equal_tables(domain, tmp_path):
     shared = {"MEDALLION_LANDING": str(tmp_path / "landing"), "MEDALLION_HASH_KEY_FILE": str(tmp_path / "hash.key")}
     embedded, spark = (Project(root, shared | {"MEDALLION_LAKE": str(tmp_path / name)}) for name in ("one", "other"))
     sample_data.generate(tmp_path / "landing", datetime.combine(TODAY, time(18), UTC), [domain], scale=0.1)
-    catalog = embedded.catalog
-    # Some columns hold the time of extraction. With one bronze layer for both, they can be compared as well.
-    bronze = [name for name in catalog.with_upstream(catalog.select([domain])) if name.startswith("bronze.")]
-    build_on(embedded, "embedded", *bronze)
-    shutil.copytree(tmp_path / "one", tmp_path / "other")
-
     statuses = build_on(embedded, "embedded", domain)
-    assert build_on(spark, "spark", domain) == statuses
+    # Some columns hold the time of extraction. With one bronze layer for both, they can be compared as well.
+    shutil.copytree(tmp_path / "one/bronze", tmp_path / "other/bronze")
 
-    built = [name for name, status in statuses.items() if status == "built"]
+    built = [name for name, status in statuses.items() if status == "built" and not name.startswith("bronze.")]
+    assert [name for name, status in build_on(spark, "spark", domain).items() if status == "built"] == built
+
     assert any(name.startswith("gold.") and embedded.table(name).num_rows for name in built)
     built += [name.replace("silver.", "quarantine.") for name in built if name.startswith("silver.")]
     unequal = [
