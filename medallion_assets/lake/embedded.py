@@ -25,7 +25,9 @@ def _server_url(memory_limit: int) -> tuple[str, object]:
         "RUST_LOG": "off",
         "SAIL_RUNTIME__MEMORY_POOL__TYPE": "fair",
         "SAIL_RUNTIME__MEMORY_POOL__FAIR__MAX_SIZE": str(memory_limit),
-        "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": "131072",
+        "SAIL_PARQUET__MAX_ROW_GROUP_SIZE": "65536",
+        # A column that repeats little gives up its dictionary early.
+        "SAIL_PARQUET__DICTIONARY_PAGE_SIZE_LIMIT": "32768",
         # With Arrow's own schema in them, files of one table can disagree on how text is held.
         "SAIL_PARQUET__SKIP_ARROW_METADATA": "true",
     }
