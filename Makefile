@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PACKAGES := --quiet --constraint constraints.txt --editable ".[dev]"
-SPARK_TESTS := $(BIN)/pytest --engine spark
+SPARK_TESTS := $(BIN)/pytest --engine=spark
 LAKE_TESTS := medallion_assets_tests/lake
 SLOW := slow or spark or database or storage or browser
 
@@ -42,7 +42,7 @@ test-spark-parity:
 	$(SPARK_TESTS) $(LAKE_TESTS)/test_parity.py
 
 test-spark-behaviour:
-	$(SPARK_TESTS) -m "spark or engines" --ignore $(LAKE_TESTS)/test_parity.py --ignore $(LAKE_TESTS)/test_arithmetic.py
+	$(SPARK_TESTS) medallion_assets_tests -m "spark or engines" --ignore $(LAKE_TESTS)/test_parity.py --ignore $(LAKE_TESTS)/test_arithmetic.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -40,6 +40,7 @@ class Project:
         self.root = Path(root)
         self.environment = environment or {}
         self._landed = 0
+        self._lake = (None, None)
 
     @classmethod
     def create(cls, root, settings=SETTINGS):
@@ -86,7 +87,11 @@ class Project:
 
     @property
     def lake(self):
-        return Lake.of(self.catalog)
+        """Loading a large catalog for every table that a test reads would take most of its time."""
+        settings = ((self.root / "medallion.yaml").read_bytes(), Path.cwd(), os.environ | self.environment)
+        if self._lake[0] != settings:
+            self._lake = (settings, Lake.of(self.catalog))
+        return self._lake[1]
 
     def run(self, *names, **options):
         """Builds the named tables and what they need, without Dagster. Returns the attempts by table."""

@@ -14,7 +14,7 @@ from sqlglot.tokens import Token, TokenType
 
 DIALECT = "spark"
 THIS = "this"
-_MAX_FORMULA_CALLS = 2000
+_MAX_EXPANDED_LENGTH = 200_000
 
 
 class SqlProblem(ValueError):
@@ -23,6 +23,7 @@ class SqlProblem(ValueError):
         self.line = line
 
 
+@lru_cache(maxsize=4096)
 def _tokens(sql: str) -> list[Token]:
     try:
         return sqlglot.tokenize(sql, read=DIALECT)
@@ -151,29 +152,28 @@ class Formulas:
             raise SqlProblem(f"the function `{name}` calls itself") from None
 
     def expand(self, sql: str) -> str:
-        for _ in range(_MAX_FORMULA_CALLS):
-            if not any(name in sql.lower() for name in self._bodies):
-                return sql
-            tokens = _tokens(sql)
-            calls = [
-                index
-                for index, token in enumerate(tokens[:-1])
-                if token.text.lower() in self._bodies and _is_word(sql, token) and tokens[index + 1].text == "("
-            ]
-            if not calls:
-                return sql
-            sql = self._expand_call(sql, tokens[calls[-1] :])
-        raise SqlProblem(f"it calls functions more than {_MAX_FORMULA_CALLS:,} times")
+        lowered = sql.lower()
+        if not any(name in lowered for name in self._bodies):
+            return sql
+        tokens, pieces, done = _tokens(sql), [], 0
+        for index, token in enumerate(tokens[:-1]):
+            is_call = token.text.lower() in self._bodies and _is_word(sql, token) and tokens[index + 1].text == "("
+            if is_call and token.start >= done:
+                separators = list(_argument_separators(tokens[index:]))
+                pieces += [sql[done : token.start], "(", self.expand(self._called(sql, token, separators)), ")"]
+                done = separators[-1].end + 1
+                if sum(map(len, pieces)) > _MAX_EXPANDED_LENGTH:
+                    raise SqlProblem(f"its functions expand to more than {_MAX_EXPANDED_LENGTH:,} characters")
+        return "".join([*pieces, sql[done:]])
 
-    def _expand_call(self, sql: str, tokens: list[Token]) -> str:
-        names, body = self._bodies[tokens[0].text.lower()]
-        separators = list(_argument_separators(tokens))
+    def _called(self, sql: str, call: Token, separators: list[Token]) -> str:
+        """The function's body, with the arguments of this call in it."""
+        names, body = self._bodies[call.text.lower()]
         arguments = [sql[a.end + 1 : b.start] for a, b in pairwise(separators)]
         arguments = [trimmed(argument).strip() for argument in arguments if argument.strip()]
         if len(arguments) != len(names):
-            raise SqlProblem(f"`{tokens[0].text}` takes {len(names)} argument(s), not {len(arguments)}", tokens[0].line)
-        values = dict(zip(names, arguments, strict=True))
-        return f"{sql[: tokens[0].start]}({_substituted(body, values)}){sql[separators[-1].end + 1 :]}"
+            raise SqlProblem(f"`{call.text}` takes {len(names)} argument(s), not {len(arguments)}", call.line)
+        return _substituted(body, dict(zip(names, arguments, strict=True)))
 
 
 def _is_word(sql: str, token: Token) -> bool:

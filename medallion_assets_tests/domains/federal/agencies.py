@@ -1,7 +1,6 @@
 """The federal domains in a project of their own."""
 
 import shutil
-from functools import cached_property
 
 from medallion_assets.catalog.loading import BUNDLED_PROJECT
 from medallion_assets_tests.support import Project
@@ -9,16 +8,7 @@ from medallion_assets_tests.support import Project
 DOMAINS = ("dot", "usda", "sba", "noaa", "epa", "doi")
 
 
-class _FixedLake(Project):
-    """Finds its lake once, rather than loading every declaration for each table read."""
-
-    @cached_property
-    def lake(self):
-        return super().lake
-
-
 def federal(root, config, *domains, landing="landing"):
-    """It names its own lake and engine, since module fixtures run before the environment is isolated."""
     environment = {
         "MEDALLION_ENGINE": config.getoption("--engine"),
         "MEDALLION_LAKE": "lake",
@@ -28,7 +18,7 @@ def federal(root, config, *domains, landing="landing"):
     for domain in domains:
         shutil.copytree(BUNDLED_PROJECT / domain, root / domain)
     shutil.copy(BUNDLED_PROJECT / "medallion.yaml", root)
-    return _FixedLake(root, environment)
+    return Project(root, environment)
 
 
 def lines(*rows):
