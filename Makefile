@@ -8,7 +8,7 @@ SLOW := slow or spark or database or storage or browser
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: help demo ui test test-slow test-spark test-spark-parity test-spark-behaviour lint bench faults constraints
+.PHONY: help demo ui test test-slow test-spark test-spark-first-half test-spark-second-half lint bench faults constraints
 
 help:
 	@echo "demo ui test test-slow test-spark lint bench faults constraints"
@@ -33,16 +33,17 @@ test-slow: $(VENV)/installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "($(SLOW)) and not spark"
 
 # The first command fetches Delta's jars, which two processes must not do at once. The flags suit small data.
-test-spark: export JAVA_TOOL_OPTIONS := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
+test-spark: export JAVA_TOOL_OPTIONS := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m
 test-spark: $(VENV)/installed
 	$(SPARK_TESTS) $(LAKE_TESTS)/test_arithmetic.py
-	$(MAKE) --jobs 2 --output-sync test-spark-parity test-spark-behaviour
+	$(MAKE) --jobs 2 --keep-going --output-sync test-spark-first-half test-spark-second-half
 
-test-spark-parity:
-	$(SPARK_TESTS) $(LAKE_TESTS)/test_parity.py
+test-spark-first-half:
+	$(SPARK_TESTS) -m "spark or engines" $(LAKE_TESTS)/test_parity.py medallion_assets_tests/gold
 
-test-spark-behaviour:
-	$(SPARK_TESTS) medallion_assets_tests -m "spark or engines" --ignore $(LAKE_TESTS)/test_parity.py --ignore $(LAKE_TESTS)/test_arithmetic.py
+test-spark-second-half:
+	$(SPARK_TESTS) medallion_assets_tests -m "spark or engines" --ignore medallion_assets_tests/gold \
+		--ignore $(LAKE_TESTS)/test_parity.py --ignore $(LAKE_TESTS)/test_arithmetic.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
