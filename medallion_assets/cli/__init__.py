@@ -1,5 +1,6 @@
 """The `medallion` command."""
 
+import atexit
 import gc
 import importlib
 import pkgutil
@@ -24,8 +25,9 @@ class _Commands(click.Group):
         return importlib.import_module(f"{commands.__name__}.{cmd_name}").command
 
     def invoke(self, ctx: click.Context) -> Any:
-        # Imports make millions of objects that never die, and collecting at the default rate doubles their time.
+        # Imports make millions of objects that never die, so collecting them, now or at exit, only costs time.
         gc.set_threshold(200_000, 20, 100)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
