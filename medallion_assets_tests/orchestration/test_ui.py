@@ -72,4 +72,5 @@ def test_a_domain_is_materialized_from_the_ui(project, tmp_path):
         page.get_by_text("full_refresh").first.wait_for()
         page.get_by_text("No errors").wait_for()
         page.get_by_role("dialog").get_by_role("button", name="Materialize").click()
-        page.get_by_text(re.compile("Launched run")).first.wait_for()
+        page.wait_for_url(re.compile("/runs/"))
+        page.get_by_text("Success", exact=True).first.wait_for()
