@@ -1,6 +1,7 @@
 """Sail computes and delta-rs commits. Sail never writes to a table: several of its write modes lose rows."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 
 from pyspark.sql import SparkSession
@@ -8,7 +9,8 @@ from pyspark.sql import SparkSession
 from medallion_assets.catalog.project import EmbeddedSettings
 from medallion_assets.lake.engine import Change, Engine, SessionFactory, open_session
 from medallion_assets.lake.lake import Lake
-from medallion_assets.lake.snapshot import Snapshot
+from medallion_assets.lake.layout import files_with_values
+from medallion_assets.lake.snapshot import FileSet, Snapshot
 from medallion_assets.records import TableState
 
 
@@ -55,6 +57,10 @@ class EmbeddedEngine(Engine):
     def close(self) -> None:
         if spark := self.__dict__.pop("spark", None):
             spark.stop()
+
+    def files_holding(self, table: Snapshot, keys: FileSet, columns: Sequence[str]) -> FileSet:
+        # On one machine, reading the key columns costs far less than reading or rewriting a file in vain.
+        return files_with_values(self.lake.store, super().files_holding(table, keys, columns), keys, columns)
 
     def publish(self, name: str, base: Snapshot | None, change: Change, state: TableState) -> Snapshot:
         return self.publish_files(name, base, change, state)

@@ -14,7 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, from_arrow_type, to_arro
 
 from medallion_assets.errors import MedallionError
 from medallion_assets.lake.lake import Lake, commit_properties, next_state
-from medallion_assets.lake.layout import Split, files_holding, split_like
+from medallion_assets.lake.layout import Split, files_in_range, split_like
 from medallion_assets.lake.snapshot import FileSet, Snapshot
 from medallion_assets.lake.sql import quoted
 from medallion_assets.records import TableState
@@ -215,8 +215,12 @@ class Engine(ABC):
         """The frame, arranged so that a partitioned write makes one file per value of `column`."""
         return frame
 
+    def files_holding(self, table: Snapshot, keys: FileSet, columns: Sequence[str]) -> FileSet:
+        """Every file that holds one of these keys, and perhaps others."""
+        return files_in_range(self.lake.store, table, keys, columns)
+
     def touched(self, base: Snapshot, change: Replace) -> FileSet:
-        return files_holding(self.lake.store, base, change.keys, change.columns)
+        return self.files_holding(base, change.keys, change.columns)
 
     def surviving(self, data: FileSet, change: Replace) -> DataFrame:
         """The rows of `data` that the change leaves in place."""

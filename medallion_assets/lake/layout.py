@@ -1,9 +1,12 @@
 """Keeps neighbouring keys in the same file, so that a change rewrites few files and reads no others."""
 
+import operator
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -17,7 +20,10 @@ from medallion_assets.lake.store import Store
 ROWS_PER_FILE = 100_000
 _MAX_FILES_PER_WRITE = 256
 _MAX_KEYS_TO_SORT = 2_000_000
+_MAX_KEYS_TO_SEEK = 2 * ROWS_PER_FILE
 _SPARK_TEXT_PREFIX = 32
+_STORED_ALIKE = (pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.date32(), pa.string())
+"""Types that every writer stores in one way, which timestamps and decimals are not."""
 
 
 @dataclass(frozen=True)
@@ -84,18 +90,25 @@ def _may_hold(low: Any, high: Any, values: Sequence[Any]) -> bool:
     return position < len(values) and values[position] <= high
 
 
-def files_holding(store: Store, table: Snapshot, keys: FileSet, columns: Sequence[str]) -> FileSet:
+def _dataset(store: Store, data: FileSet) -> ds.Dataset:
+    return ds.dataset([file.path for file in data.files], schema=data.schema, filesystem=store.fs)
+
+
+def _distinct(store: Store, data: FileSet, column: str) -> pa.Array:
+    return pc.unique(_dataset(store, data).to_table(columns=[column])[column])
+
+
+def files_in_range(store: Store, table: Snapshot, keys: FileSet, columns: Sequence[str]) -> FileSet:
     """The table's files that may hold any of these keys, going by their statistics."""
     files = table.data.files if keys.rows else []
     if len(files) < 2 or keys.rows > _MAX_KEYS_TO_SORT:
         return table.data.only(files)
-    dataset = ds.dataset([file.path for file in keys.files], schema=keys.schema, filesystem=store.fs)
     possible = [True] * len(files)
     for column in columns:
         kind = table.schema.field(column).type
         if not (pa.types.is_integer(kind) or pa.types.is_temporal(kind) or kind == pa.string()):
             continue
-        distinct = pc.unique(dataset.to_table(columns=[column])[column])
+        distinct = _distinct(store, keys, column)
         try:
             values, bounds = distinct.drop_null().sort().to_pylist(), table.bounds(column)
         except (OverflowError, ValueError):
@@ -103,3 +116,16 @@ def files_holding(store: Store, table: Snapshot, keys: FileSet, columns: Sequenc
         for index, (low, high, has_nulls) in enumerate(bounds):
             possible[index] &= (has_nulls and distinct.null_count > 0) or _may_hold(low, high, values)
     return table.data.only([file for file, keep in zip(files, possible, strict=True) if keep])
+
+
+def files_with_values(store: Store, data: FileSet, keys: FileSet, columns: Sequence[str]) -> FileSet:
+    """The files that may hold any of these keys, going by their key columns. Random keys are in every file's range."""
+    comparable = [name for name in columns if data.schema.field(name).type in _STORED_ALIKE]
+    if len(data.files) < 2 or keys.rows > _MAX_KEYS_TO_SEEK or not comparable:
+        return data
+    matches = reduce(operator.and_, (pc.field(name).isin(_distinct(store, keys, name)) for name in comparable))
+    # As a column and not as a filter, so that the answer rests on the values alone.
+    holds: dict[str, bool] = defaultdict(bool)
+    for found in _dataset(store, data).scanner(columns={"matches": matches}).scan_batches():
+        holds[found.fragment.path] |= found.record_batch["matches"].true_count > 0
+    return data.only([file for file in data.files if holds.get(file.path, True)])

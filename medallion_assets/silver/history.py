@@ -6,7 +6,6 @@ import pyarrow as pa
 
 from medallion_assets.catalog.feed import Scd2Feed
 from medallion_assets.lake.engine import Overwrite, Replace
-from medallion_assets.lake.layout import files_holding
 from medallion_assets.lake.snapshot import FileSet
 from medallion_assets.lake.sql import column_list, quoted
 from medallion_assets.records import BATCH_ID, IS_CURRENT, IS_DELETED, VALID_FROM, VALID_TO
@@ -90,7 +89,7 @@ class _History:
             return None
         if self.timeline:
             return workspace.view(base.data)
-        nearby: FileSet = files_holding(workspace.lake.store, base, self.rows, self.key)
+        nearby: FileSet = workspace.engine.files_holding(base, self.rows, self.key)
         return workspace.view(workspace.stage(with_keys_of(workspace.view(nearby), self.new, self.key)))
 
     def _events_of(self, old: str) -> list[str]:

@@ -1,12 +1,11 @@
 """Append, replace and merge: at most one row per key."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from medallion_assets.catalog.feed import AppendFeed, KeyedFeed
 from medallion_assets.lake.engine import Append, Overwrite, Replace
-from medallion_assets.lake.layout import ROWS_PER_FILE, files_holding
-from medallion_assets.lake.snapshot import FileSet
+from medallion_assets.lake.layout import ROWS_PER_FILE
+from medallion_assets.lake.snapshot import FileSet, Snapshot
 from medallion_assets.lake.sql import column_list, quoted
 from medallion_assets.records import BATCH_ID, IS_DELETED
 from medallion_assets.silver.delivery import Delivery, Folded
@@ -57,10 +56,11 @@ def fold_replace(delivery: Delivery, batch_ids: Sequence[int], timeline: Timelin
 
 def fold_merge(delivery: Delivery, batch_ids: Sequence[int], timeline: Timeline | None) -> Folded:
     merge, rows = _Merge(delivery, timeline), delivery.good_files(batch_ids)
-    is_one_extract = timeline is not None and set(batch_ids) == set(timeline.newest_batches)
-    if delivery.base is None and (timeline is None or is_one_extract):
+    if timeline and (delivery.base or set(batch_ids) != set(timeline.newest_batches)):
+        return merge.with_extracts(rows)
+    if delivery.base is None:
         return merge.first_load(rows)
-    return merge.onto_table(rows) if rows.files or timeline else Folded(None, 0)
+    return merge.onto_table(delivery.base, rows) if rows.files else Folded(None, 0)
 
 
 class _Merge:
@@ -93,51 +93,66 @@ class _Merge:
         ranked = f"select *, rank() over (partition by {self.keys} order by {self._newness}) as _place from {rows}"
         return count_conflicts(self.delivery, f"(select * from ({ranked}) where _place = 1)", self.key)
 
-    def first_load(self, rows: FileSet) -> Folded:
-        """Ranking is costly and few keys repeat, so only those are ranked."""
-        workspace, schema = self.workspace, self.delivery.schema
+    def _beside(self, new: str, old: str) -> str:
+        return f"(select {self.output}, {BATCH_ID} from {new} union all select {self.output}, 0L from {old})"
+
+    def _newest(self, rows: FileSet, old: str | None) -> tuple[FileSet, int, int]:
+        """The winning rows that `old` lacks, how many are superseded, and how many keys have conflicting ties.
+
+        Ranking is costly and few keys repeat, so only those are ranked. `old` holds only keys of `rows`.
+        """
+        workspace, unranked = self.workspace, (FileSet(self.delivery.schema, rows.files), 0, 0)
         if not rows.files:
-            return Folded(Overwrite(FileSet(schema, [])), 0)
-        view = workspace.view(rows)
+            return unranked
+        new = workspace.view(rows)
+        both = self._beside(new, old) if old else new
         repeats = workspace.stage(
-            f"select {self.keys}, count(*) as _copies from {view} group by {self.keys} having count(*) > 1"
+            f"select {self.keys}, count(*) as _copies from {both} group by {self.keys} having count(*) > 1"
         )
         if not repeats.rows:
-            return Folded(Overwrite(FileSet(schema, rows.files)), 0)
+            return unranked
         repeated = workspace.view(repeats)
-        contested = f"({with_keys_of(view, repeated, self.key)})"
-        alone = f"({without_keys_of(view, repeated, self.key)})"
-        kept = workspace.stage(
-            f"select {self.output} from {alone} union all ({self._winners(contested)})", self.delivery.rows.split
-        )
+        contested = f"({with_keys_of(both, repeated, self.key)})"
+        winners = self._winners(contested)
+        if old:
+            winners = f"({winners}) except (select {self.output} from {old})"
+        alone = f"select {self.output} from ({without_keys_of(new, repeated, self.key)})"
+        kept = workspace.stage(f"{alone} union all ({winners})", self.delivery.rows.split)
         copies = workspace.one(f"select sum(_copies) as n from {repeated}")["n"]
-        return Folded(Overwrite(kept), copies - repeats.rows, 0, self._conflicts(contested))
+        return kept, copies - repeats.rows, self._conflicts(contested)
 
-    def onto_table(self, rows: FileSet) -> Folded:
+    def first_load(self, rows: FileSet) -> Folded:
+        kept, superseded, conflicts = self._newest(rows, None)
+        return Folded(Overwrite(kept), superseded, 0, conflicts)
+
+    def onto_table(self, base: Snapshot, rows: FileSet) -> Folded:
+        workspace = self.workspace
+        published = workspace.engine.files_holding(base, rows, self.key)
+        if published.files:
+            published = workspace.stage(with_keys_of(workspace.view(published), workspace.view(rows), self.key))
+        old = workspace.view(published) if published.rows else None
+        changed, superseded, conflicts = self._newest(rows, old)
+        return Folded(self._replacing(changed, old) if old else Append(changed), superseded, 0, conflicts)
+
+    def with_extracts(self, rows: FileSet) -> Folded:
+        """Every key takes part, since one that the newest extract lacks is deleted."""
         workspace, base = self.workspace, self.delivery.base
-        if base is None or self.timeline:
-            existing = base.data if base else FileSet(self.delivery.schema, [])
-        else:
-            nearby = workspace.view(files_holding(workspace.lake.store, base, rows, self.key))
-            existing = workspace.stage(with_keys_of(nearby, workspace.view(rows), self.key))
-            if not existing.rows:
-                added = self.first_load(rows)
-                return replace(added, change=added.change and Append(added.change.rows))
-        new, old = workspace.view(rows), workspace.view(existing)
-        both = f"(select {self.output}, {BATCH_ID} from {new} union all select {self.output}, 0L from {old})"
-        winners = self._with_absences(self._winners(both)) if self.timeline else self._winners(both)
+        new, old = workspace.view(rows), workspace.view(base.data if base else FileSet(self.delivery.schema, []))
+        both = self._beside(new, old)
+        winners = self._with_absences(self._winners(both))
         split = self.delivery.rows.split if rows.rows > ROWS_PER_FILE else None
         changed = workspace.stage(f"({winners}) except (select {self.output} from {old})" if base else winners, split)
         unseen = f"select distinct {self.keys} from ({without_keys_of(new, old, self.key)})"
         superseded = rows.rows - workspace.one(f"select count(*) as n from ({unseen})")["n"]
         conflicts = self._conflicts(f"({with_keys_of(both, new, self.key)})") if superseded else 0
-        if base is None:
-            return Folded(Overwrite(changed), superseded, 0, conflicts)
+        return Folded(self._replacing(changed, old) if base else Overwrite(changed), superseded, 0, conflicts)
+
+    def _replacing(self, changed: FileSet, old: str) -> Replace | None:
         if not changed.rows:
-            return Folded(None, superseded, 0, conflicts)
+            return None
         # Only keys that the table holds are listed, so that new keys cause no file to be rewritten.
-        updated = workspace.stage(f"select {self.keys} from ({with_keys_of(old, workspace.view(changed), self.key)})")
-        return Folded(Replace(changed, updated, self.key), superseded, 0, conflicts)
+        updated = with_keys_of(old, self.workspace.view(changed), self.key)
+        return Replace(changed, self.workspace.stage(f"select {self.keys} from ({updated})"), self.key)
 
     def _with_absences(self, winners: str) -> str:
         assert self.timeline and isinstance(self.feed, KeyedFeed)

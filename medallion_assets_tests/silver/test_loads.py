@@ -261,3 +261,16 @@ def test_a_delivery_rewrites_only_the_files_that_hold_its_keys(project, monkeypa
     after = project.lake.snapshot("silver.orders").data
     assert len(before.files) == 11 and len(before.without(after.files).files) == 1
     assert sum(amount for (amount,) in project.rows("silver.orders", "amount")) == 1001 + 1 + 6
+
+
+def test_a_key_in_the_range_of_every_file_rewrites_only_its_own(project):
+    project.feed("orders", "load: merge\nkey: [id]\ncolumns: {id: string, amount: int}")
+    for number in range(3):
+        project.land(f"orders/{number}.csv", f"id,amount\na{number},1\nm{number},1\nz{number},1\n")
+        project.build()
+    before = project.lake.snapshot("silver.orders").data
+    project.land("orders/3.csv", "id,amount\nm1,50\nn,100\n")
+    project.build()
+    after = project.lake.snapshot("silver.orders").data
+    assert len(before.files) == 3 and len(before.without(after.files).files) == 1
+    assert sum(amount for (amount,) in project.rows("silver.orders", "amount")) == 8 + 50 + 100
