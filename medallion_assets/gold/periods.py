@@ -11,6 +11,8 @@ from dateutil.relativedelta import relativedelta
 from medallion_assets.lake.sql import literal
 
 _MAX_RANGES = 60
+_LONG_LIST = 20
+_FEW_DAYS = 31
 Range = tuple[Any, Any]
 """Both ends included. A low end of None is unbounded."""
 
@@ -19,6 +21,12 @@ def _next(value: Any) -> Any:
     if isinstance(value, date):
         return value + (timedelta(microseconds=1) if isinstance(value, datetime) else timedelta(days=1))
     return value + 1 if isinstance(value, int) else value
+
+
+def _few_days(low: Any, high: Any) -> list[date]:
+    """The days of a short range of dates. Empty for any other range."""
+    days = (high - low).days + 1 if type(low) is date else 0
+    return [low + timedelta(days=offset) for offset in range(days)] if days <= _FEW_DAYS else []
 
 
 @dataclass(frozen=True)
@@ -43,12 +51,18 @@ class Periods:
         return self.with_ranges([*later, *((low, _latest(high, window)) for low, high in self.ranges if window)])
 
     def sql(self, column: str) -> str:
-        points = [literal(high) for low, high in self.ranges if low == high]
-        tests = [f"{column} in ({', '.join(points)})"] if points else []
+        points = [high for low, high in self.ranges if low == high]
+        spans = [(low, high) for low, high in self.ranges if low != high]
+        if len(points) > _LONG_LIST:
+            # Each range is one more pass over the rows, while a longer list costs no more.
+            points += [day for span in spans for day in _few_days(*span)]
+            spans = [span for span in spans if not _few_days(*span)]
+        listed = ", ".join(map(literal, points))
+        # The bound lets an engine skip old files, however long the list is.
+        tests = [f"{column} >= {literal(min(points))} and {column} in ({listed})"] if points else []
         tests += [
             f"{column} <= {literal(high)}" if low is None else f"{column} between {literal(low)} and {literal(high)}"
-            for low, high in self.ranges
-            if low != high
+            for low, high in spans
         ]
         return "(" + " or ".join([*tests, *([f"{column} is null"] if self.has_null else [])] or ["false"]) + ")"
 
