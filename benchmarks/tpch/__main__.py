@@ -47,7 +47,7 @@ class Bench:
         require_equal_gold(lake, self._reference(landing))
         return measurement
 
-    def delivery(self, scale: float, share_of_scale: float, corrected: int = data.CORRECTED_ORDERS) -> Contender:
+    def delivery(self, scale: float, share_of_scale: float, corrected: int = 0) -> Contender:
         """Each run starts from a copy of a lake that holds the history."""
         orders = round(data.ORDERS_PER_SCALE * share_of_scale * self.shrink / 100)
         parts = data.history_and_delivery(self.work, scale * self.shrink, orders, corrected)
@@ -88,6 +88,8 @@ CASES: dict[str, Callable[[Bench], dict[str, Contender]]] = {
         "Medallion, first load at scale 1": partial(bench.first_load, bench.whole(1)),
         "DuckDB to Parquet": partial(bench.baseline, "duckdb_floor", bench.whole(1)),
         "Medallion, a 1% delivery": bench.delivery(1, 1),
+        "The same with 5 old orders corrected": bench.delivery(1, 1, 5),
+        "The same with 1,000 old orders corrected": bench.delivery(1, 1, 1000),
     },
     "spark": lambda bench: {
         "PySpark with Delta, by hand": partial(bench.baseline, "pyspark_notebooks", bench.whole(1)),
@@ -99,7 +101,6 @@ CASES: dict[str, Callable[[Bench], dict[str, Contender]]] = {
         "Scale 0.1 in 2 files": partial(bench.first_load, bench.whole(0.1)),
         "In 2,000 files": partial(bench.first_load, data.in_small_files(bench.work, 0.1 * bench.shrink, 2000)),
     },
-    "scattered": lambda bench: {"A 1% delivery with 1,000 corrected orders": bench.delivery(1, 1, 1000)},
 }
 
 

@@ -9,7 +9,7 @@ import duckdb
 
 KEYS = {"orders": "o_orderkey", "lineitem": "l_orderkey"}
 ORDERS_PER_SCALE = 1_500_000
-LATE_ORDERS, CORRECTED_ORDERS = 50, 5
+LATE_ORDERS = 50
 
 
 def _cached(folder: Path, make: Callable[[], None]) -> Path:
@@ -41,7 +41,7 @@ def _open(landing: Path) -> duckdb.DuckDBPyConnection:
     return database
 
 
-def history_and_delivery(work: Path, scale: float, delivered_orders: int, corrected: int = CORRECTED_ORDERS) -> Path:
+def history_and_delivery(work: Path, scale: float, delivered_orders: int, corrected: int) -> Path:
     """The delivery has the newest orders by date, a few old ones that are late, and corrections to old ones."""
     folder = work / f"scale-{scale:g}-delivery-{delivered_orders}-{corrected}"
 

@@ -26,6 +26,7 @@ class Measurement:
 
 def timed(command: Sequence[object], environment: Mapping[str, str] | None = None) -> Measurement:
     """Memory is the resident size of the process and its children, read ten times a second."""
+    os.sync()  # Or the files of one run would be written out during the next.
     with tempfile.TemporaryFile("w+") as output:
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
