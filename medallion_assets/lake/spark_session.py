@@ -83,6 +83,8 @@ def session_settings(catalog: Catalog) -> dict[str, str]:
         "spark.app.name": "medallion",
         "spark.ui.showConsoleProgress": "false",
         "spark.log.level": "OFF",
+        # The JVM only interprets a longer method, and typing a wide feed makes one.
+        "spark.sql.codegen.hugeMethodLimit": "8000",
         **(_one_machine() if re.fullmatch(r"local(\[.*])?", master) else {}),
         **server_settings(catalog),
     }
@@ -127,6 +129,7 @@ def _one_machine() -> dict[str, str]:
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(cores * 2),
+        "spark.sql.limit.initialNumPartitions": str(cores),
         "spark.sql.codegen.cache.maxEntries": "2000",
     }
 

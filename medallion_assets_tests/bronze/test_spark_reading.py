@@ -9,8 +9,12 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyspark.sql import functions as F
 
+from medallion_assets.bronze.readers.columns import Declared
 from medallion_assets.bronze.spark_reading import NativeFile
+from medallion_assets.bronze.spark_text import TextFile, _is_layout, _may_be_layout, _row
+from medallion_assets_tests.lake.bench import Bench
 from medallion_assets_tests.support import Project
 
 pytestmark = pytest.mark.spark
@@ -57,6 +61,12 @@ UNTIDY = {
     "blank row.csv": csv(",,\n"),
     "second header.csv": csv("name,amount,id\n"),
     "subtotal.csv": csv("Total,,17.50\n"),
+    "quoted blank row.csv": csv('" ","",\t\n'),
+    "padded header.csv": csv('," ID ",AMOUNT\n'),
+    "header after a new column.csv": csv('extra," name ",amount\n'),
+    "same header.csv": csv("id,name,amount\n"),
+    "quoted subtotal.csv": csv('"","North, East total",17.50\n'),
+    "joined files.csv": csv("\ufeff1,a,2\n"),
     "closing sum.csv": csv(end=",,12000\n"),
     "title.csv": csv(header="Report,for,March\nid,name,amount\n"),
     "bad bytes.csv": csv("1,\udce9,2\n"),
@@ -95,6 +105,26 @@ def test_spark_reads_the_tidy_files_and_the_rows_are_the_same(tmp_path, staged_b
         chosen = {name: content for name, content in files.items() if name.endswith(kind)}
         assert load(tmp_path / f"spark {kind}", 0, chosen) == load(tmp_path / f"python {kind}", 2**40, chosen)
     assert sorted(staged_by_spark) == sorted(TIDY)
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_the_executors_hand_over_every_line_that_is_layout(project, staged_by_spark, delimiter):
+    project.feed("t", f"load: append\n{COLUMNS}")
+    feed, generator = project.catalog.tables["silver.t"].spec, random.Random(4)
+    file = TextFile(b"", b"", ["id", 'Size, 5"', "Größe (€)"], feed.sources[0], Declared.of(feed), 1000)
+
+    def cell():
+        text = generator.choice([*file.names, "ID", "größe (€)", "Total", "a, b total", *["", "7", "x"] * 4])
+        text = "".join([generator.choice(["", "", " ", "\t\xa0"]), text, generator.choice(["", "", " \t"])])
+        is_quoted = '"' in text or delimiter in text or generator.random() < 0.3
+        return '"' + text.replace('"', '""') + '"' if is_quoted else text
+
+    lines = {delimiter.join(cell() for _ in range(3)) for _ in range(2000)}
+    project.land("lines.txt", "\n".join(lines).encode())
+    frame = Bench(project).engine.spark.read.text(str(project.root / "landing/lines.txt"))
+    suspects = {line for (line,) in frame.where(_may_be_layout(F.col("value"), file, delimiter)).collect()}
+    layout = {line for line in lines if _is_layout(_row(line, delimiter, '"'), file)}
+    assert len(layout) > 500 and layout <= suspects and len(suspects) < len(lines) - 500
 
 
 def test_a_file_without_header_or_quotes(tmp_path, staged_by_spark):
