@@ -94,6 +94,7 @@ CASES: dict[str, Callable[[Bench], dict[str, Contender]]] = {
     "spark": lambda bench: {
         "PySpark with Delta, by hand": partial(bench.baseline, "pyspark_notebooks", bench.whole(1)),
         "Medallion, `engine: spark`": partial(bench.first_load, bench.whole(1), "spark"),
+        "Medallion, embedded": partial(bench.first_load, bench.whole(1)),
     },
     "history": lambda bench: {f"One delivery on scale {scale}": bench.delivery(scale, 0.3) for scale in (0.3, 3)},
     "scale": lambda bench: {f"First load at scale {s}": partial(bench.first_load, bench.whole(s)) for s in (0.3, 3)},

@@ -141,8 +141,7 @@ class Lake:
             require_fit(base, add)
         state = next_state(base, state)
         schema = Schema.from_arrow(add.schema)
-        self.store.make_folder(folder_of(name))
-        added = [self._move_in(name, file, add.schema, data_change) for file in add.files]
+        added = self.move_in(name, add, data_change)
         removed = [
             RemoveAction(
                 path=file.path.removeprefix(f"{folder_of(name)}/"),
@@ -200,6 +199,11 @@ class Lake:
     def restate(self, base: Snapshot, state: TableState) -> Snapshot:
         """Record a new state and change no rows."""
         return self.commit(base.name, base, state, base.data.only([]))
+
+    def move_in(self, name: str, staged: FileSet, data_change: bool = True) -> list[AddAction]:
+        """Put files in a table's folder. No reader sees them until a commit adds them."""
+        self.store.make_folder(folder_of(name))
+        return [self._move_in(name, file, staged.schema, data_change) for file in staged.files]
 
     def _move_in(self, name: str, file: DataFile, schema: pa.Schema, data_change: bool) -> AddAction:
         statistics = file_statistics(pq.read_metadata(file.path, filesystem=self.store.fs), schema)

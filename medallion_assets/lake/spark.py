@@ -18,6 +18,7 @@ from medallion_assets.lake.snapshot import APP_ID, Snapshot, folder_of
 from medallion_assets.lake.spark_parameters import with_values
 from medallion_assets.lake.spark_session import session_settings, start_session
 from medallion_assets.lake.spark_storage import hadoop_url
+from medallion_assets.lake.spark_transaction import NO_RETRIES, Transaction, has_jvm
 from medallion_assets.lake.sql import column_list, literal, quoted
 from medallion_assets.records import TableState, new_id
 
@@ -78,6 +79,8 @@ class SparkEngine(Engine):
         with self._committing(name, base, settings):
             if merges and isinstance(change, Replace):
                 self._merge(name, change)
+            elif has_jvm(self.spark):
+                self._add_files(name, base, change, committed)
             else:
                 self._write(name, base, change)
         return self._verified(name, base, committed)
@@ -91,6 +94,14 @@ class SparkEngine(Engine):
 
     def _table(self, name: str) -> str:
         return f"delta.{quoted(self.uri(folder_of(name)))}"
+
+    def _add_files(self, name: str, base: Snapshot | None, change: Change, state: TableState) -> None:
+        transaction = Transaction(self.spark, self.uri(folder_of(name)))
+        if transaction.base_version != (base.version if base else None):
+            raise conflict(name)
+        files = self.lake.move_in(name, change.rows)
+        with self._settings(NO_RETRIES):
+            transaction.commit(files, change.rows.schema, isinstance(change, Overwrite), state.sequence)
 
     def _write(self, name: str, base: Snapshot | None, change: Change) -> None:
         # One task for each staged file, so that the published files keep their key ranges.

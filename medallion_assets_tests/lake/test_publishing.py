@@ -177,7 +177,7 @@ def test_the_lake_may_be_in_a_folder_with_any_usual_name(tmp_path, folder):
 
 
 @pytest.mark.spark
-@pytest.mark.parametrize("kind", ["append", "replace"])
+@pytest.mark.parametrize("kind", ["append", "overwrite", "replace"])
 @pytest.mark.parametrize("rival", ["publish", "edit", "compaction"])
 def test_a_commit_that_slips_in_just_before_delta_spark_starts(bench, monkeypatch, request, kind, rival):
     if request.config.getoption("--engine") != "spark":
@@ -189,18 +189,20 @@ def test_a_commit_that_slips_in_just_before_delta_spark_starts(bench, monkeypatc
         "edit": lambda: write_deltalake(location, pa.table(theirs), mode="append"),
         "compaction": lambda: DeltaTable(location).optimize.compact(),
     }
-    change, read, waiting = change_of(bench, kind, "ours"), bench.engine.read, [rivals[rival]]
+    is_merge = kind == "replace"
+    owner, step = (bench.engine, "read") if is_merge else (bench.engine.lake, "move_in")
+    change, last_step, waiting = change_of(bench, kind, "ours"), getattr(owner, step), [rivals[rival]]
 
-    def read_after_the_rival(data):
+    def after_the_rival(*arguments):
         while waiting:
             waiting.pop()()
-        return read(data)
+        return last_step(*arguments)
 
-    monkeypatch.setattr(bench.engine, "read", read_after_the_rival)
-    with nullcontext() if rival == "compaction" else pytest.raises(WriteConflict):
+    monkeypatch.setattr(owner, step, after_the_rival)
+    with nullcontext() if is_merge and rival == "compaction" else pytest.raises(WriteConflict):
         bench.engine.publish(TABLE, base, change, TableState())
 
-    assert bench.rows().count((1, "ours")) == (rival != "publish")
+    assert bench.rows().count((1, "ours")) == (is_merge and rival != "publish")
     assert ((3, "theirs") in bench.rows()) == (rival != "compaction")
     assert bench.lake.snapshot(TABLE).edited == (rival == "edit")
 
