@@ -6,6 +6,7 @@ import traceback
 
 from medallion_assets.catalog import ModelTable, Table
 from medallion_assets.errors import MedallionError
+from medallion_assets.lake.stalls import was_stalled
 
 _MAX_LENGTH = 1500
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"|\b\d[\d.,:/-]{2,}")
@@ -18,7 +19,7 @@ def describe_failure(error: BaseException, table: Table | None = None) -> str:
     text = re.sub(r"\bv_[0-9a-f]{12}\.|\"?\?table\?\"?\.", "", text)[:_MAX_LENGTH]
     if getattr(error, "errno", None) == errno.ENOSPC or "No space left on device" in text:
         return "The disk is full, and nothing was published. Free some space and run it again."
-    if "Resources exhausted" in text or "Failed to allocate additional" in text:
+    if "Resources exhausted" in text or "Failed to allocate additional" in text or was_stalled(error):
         return (
             "The engine reached its memory limit, and nothing was published. "
             "Raise `embedded.memory_limit_mb`, or set `engine: spark`."

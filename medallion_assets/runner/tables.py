@@ -13,6 +13,7 @@ from medallion_assets.errors import WriteConflict
 from medallion_assets.gold.build import build_model
 from medallion_assets.lake.engine import Engine
 from medallion_assets.lake.snapshot import Snapshot
+from medallion_assets.lake.stalls import was_stalled
 from medallion_assets.lake.workspace import Options, Result, Workspace
 from medallion_assets.ops.journal import last_attempt, record_attempt
 from medallion_assets.records import Attempt, new_id, now
@@ -21,7 +22,7 @@ from medallion_assets.runner.inputs import input_evidence, input_notes, why_not_
 from medallion_assets.silver.load import load_silver
 
 logger = logging.getLogger(__name__)
-_TRIES_ON_CONFLICT = 3
+_TRIES = 3
 
 
 def run_tables(
@@ -63,7 +64,7 @@ class _Run:
             try:
                 return self._build_once(table, found)
             except Exception as error:
-                if isinstance(error, WriteConflict) and tries < _TRIES_ON_CONFLICT:
+                if (isinstance(error, WriteConflict) or was_stalled(error)) and tries < _TRIES:
                     continue
                 if not table.restricted:
                     logger.debug("%s failed", table.name, exc_info=True)
