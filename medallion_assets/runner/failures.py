@@ -5,11 +5,16 @@ import re
 import traceback
 
 from medallion_assets.catalog import ModelTable, Table
-from medallion_assets.errors import MedallionError
+from medallion_assets.errors import MedallionError, WriteConflict
 from medallion_assets.lake.stalls import was_stalled
 
 _MAX_LENGTH = 1500
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"|\b\d[\d.,:/-]{2,}")
+
+
+def may_pass_on_another_try(error: BaseException) -> bool:
+    """A lost race, or a fault of Sail's own: now and then it hangs, or loses track of a sound query."""
+    return isinstance(error, WriteConflict) or was_stalled(error) or "task context not found" in str(error)
 
 
 def describe_failure(error: BaseException, table: Table | None = None) -> str:

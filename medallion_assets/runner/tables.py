@@ -9,15 +9,13 @@ from medallion_assets.bronze.loading import load_bronze
 from medallion_assets.bronze.steps import run_step
 from medallion_assets.catalog import BronzeTable, Catalog, ModelTable, SilverTable, StepTable, Table
 from medallion_assets.control.fingerprint import fingerprint
-from medallion_assets.errors import WriteConflict
 from medallion_assets.gold.build import build_model
 from medallion_assets.lake.engine import Engine
 from medallion_assets.lake.snapshot import Snapshot
-from medallion_assets.lake.stalls import was_stalled
 from medallion_assets.lake.workspace import Options, Result, Workspace
 from medallion_assets.ops.journal import last_attempt, record_attempt
 from medallion_assets.records import Attempt, new_id, now
-from medallion_assets.runner.failures import describe_failure
+from medallion_assets.runner.failures import describe_failure, may_pass_on_another_try
 from medallion_assets.runner.inputs import input_evidence, input_notes, why_not_buildable
 from medallion_assets.silver.load import load_silver
 
@@ -64,7 +62,7 @@ class _Run:
             try:
                 return self._build_once(table, found)
             except Exception as error:
-                if (isinstance(error, WriteConflict) or was_stalled(error)) and tries < _TRIES:
+                if may_pass_on_another_try(error) and tries < _TRIES:
                     continue
                 if not table.restricted:
                     logger.debug("%s failed", table.name, exc_info=True)
